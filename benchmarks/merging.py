@@ -14,7 +14,7 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
-from adversarial_gate.findings import Finding, Source
+from adversarial_gate.domain.findings import Finding, Source
 from adversarial_gate.review.merge import COHESION, merge
 from adversarial_gate.review.similarity import THRESHOLD, same_defect
 

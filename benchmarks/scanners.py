@@ -20,17 +20,17 @@ from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
-from adversarial_gate.change import Change, Target
 from adversarial_gate.checks import leaks
 from adversarial_gate.checks.base import CheckContext
-from adversarial_gate.config import CheckConfig, Config
-from adversarial_gate.errors import Incomplete
-from adversarial_gate.git import Git
+from adversarial_gate.domain.change import Change, Target
+from adversarial_gate.domain.config import CheckConfig, Config
 from adversarial_gate.resolve.changes import read_change
 from adversarial_gate.secrets import engines, scanner
 from adversarial_gate.secrets.masking import Grade, Secrets
-from adversarial_gate.state import Store
-from adversarial_gate.text import split_lines
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import split_lines
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.fake_secrets import fakes

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adversarial_gate.git import run_git
-from adversarial_gate.options import Options
+from adversarial_gate.domain.options import Options
 from adversarial_gate.resolve.pushes import Push
+from adversarial_gate.system.git import run_git
 
 _PATCH = re.compile(r"(?:patch)?\d+-(\d+)(?:\.patch)?")
 _SLACK = 2
@@ -59,7 +59,7 @@ def runner_stash() -> Path | None:
     """The patch in which the runner keeps unstaged edits. Its name ends with the runner's process id."""
     if "PRE_COMMIT" not in os.environ:
         return None
-    from adversarial_gate.setup import ancestry
+    from adversarial_gate.install import ancestry
 
     started = ancestry.started()
     patches = []
@@ -74,7 +74,7 @@ def runner_stash() -> Path | None:
 
 def _lefthook_stash() -> Path | None:
     """During a commit, lefthook hides the unstaged part of each partly staged file."""
-    from adversarial_gate.setup import ancestry
+    from adversarial_gate.install import ancestry
 
     if not ancestry.includes("lefthook"):
         return None

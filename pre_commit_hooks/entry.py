@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from adversarial_gate import cli
+from adversarial_gate.cli import main as cli
 
 
 def review() -> int:
@@ -44,13 +44,13 @@ def _main_hook() -> int:
 
 
 def _hook(**fixed: Any) -> int:
-    from adversarial_gate.commands import review
+    from adversarial_gate.cli.commands import review
 
     from .context import in_context
 
     options, pushes = in_context(replace(review.parse(sys.argv[1:]), **fixed))
     if options.in_hook and options.tier != "checks":
-        from adversarial_gate.setup.ancestry import stop_with_hook
+        from adversarial_gate.install.ancestry import stop_with_hook
 
         stop_with_hook()
     return review.run(options, pushes)
@@ -58,7 +58,7 @@ def _hook(**fixed: Any) -> int:
 
 def _warm() -> int:
     """Answers serve the push only under the push's options, so those are the default."""
-    from adversarial_gate.commands import warm
+    from adversarial_gate.cli.commands import warm
 
     from .context import runner_stash
     from .handoff import push_hook

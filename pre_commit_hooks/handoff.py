@@ -9,11 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from adversarial_gate import __version__, state
-from adversarial_gate.options import Options
-from adversarial_gate.session import open_session
-from adversarial_gate.setup import ancestry, hooks, runner_config
-from adversarial_gate.text import digest, one_line
+from adversarial_gate import __version__
+from adversarial_gate.cli.opening import open_session
+from adversarial_gate.domain.options import Options
+from adversarial_gate.install import ancestry, hooks, runner_config
+from adversarial_gate.system import state
+from adversarial_gate.system.text import digest, one_line
 
 _SET_BY_RUNNERS = ("PRE_COMMIT", "PRE_COMMIT_RUNNING_LEGACY", "PREK_RUNNING_LEGACY")
 _ABOVE = "The review ran before the runner started. Its result is in the report above, not on this line."
@@ -29,7 +30,7 @@ class _Receipt(msgspec.Struct, frozen=True):
 
 def pre_push(argv: Sequence[str]) -> int:
     """Git's hook. Given no options of its own, it follows the runner's entry: its `args`, and SKIP."""
-    from adversarial_gate.commands import pre_push
+    from adversarial_gate.cli.commands import pre_push
 
     ancestry.stop_with_hook()
     hook = push_hook() if len(argv) == 2 else None

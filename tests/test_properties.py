@@ -9,13 +9,13 @@ import pytest
 from msgspec.structs import replace
 
 from adversarial_gate import gate
-from adversarial_gate.diff import hunks
-from adversarial_gate.findings import Finding, Hit, Ruling, Source
-from adversarial_gate.report import Gap
+from adversarial_gate.domain.findings import Finding, Hit, Ruling, Source
+from adversarial_gate.domain.report import Gap
 from adversarial_gate.review import answers
 from adversarial_gate.review.anchor import Haystack
 from adversarial_gate.review.answers import InvalidAnswer, Review
-from adversarial_gate.text import decode, split_lines
+from adversarial_gate.system.diff import hunks
+from adversarial_gate.system.text import decode, split_lines
 
 AWKWARD = [
     "a",

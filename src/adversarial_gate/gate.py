@@ -5,9 +5,9 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from adversarial_gate.change import Tier
-from adversarial_gate.findings import Confidence, Finding, Hit, Ruling
-from adversarial_gate.report import Gap, Gate
+from adversarial_gate.domain.change import Tier
+from adversarial_gate.domain.findings import Confidence, Finding, Hit, Ruling
+from adversarial_gate.domain.report import Gap, Gate
 
 _SPARED = "It doesn't block: two attempts were blocked already, and the latest edit did not cause it."
 

@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from adversarial_gate import gate, process
-from adversarial_gate.change import Change, Target, Tier
+from adversarial_gate import gate
 from adversarial_gate.checks.base import CheckContext
 from adversarial_gate.checks.run import run_checks
-from adversarial_gate.config import Config, Strategy
-from adversarial_gate.errors import Incomplete, UsageError
-from adversarial_gate.findings import Hit
-from adversarial_gate.memory import history
-from adversarial_gate.memory.dismissals import Dismissals
-from adversarial_gate.memory.owed import with_owed
-from adversarial_gate.memory.prune import prune_daily
-from adversarial_gate.outcome import Outcome, broken, file_report, recommend
-from adversarial_gate.report import Gap, Report, Side
+from adversarial_gate.domain.change import Change, Target, Tier
+from adversarial_gate.domain.config import Config, Strategy
+from adversarial_gate.domain.findings import Hit
+from adversarial_gate.domain.outcome import Outcome, broken, file_report, recommend
+from adversarial_gate.domain.report import Gap, Report, Side
+from adversarial_gate.history import journal
+from adversarial_gate.history.dismissals import Dismissals
+from adversarial_gate.history.owed import with_owed
+from adversarial_gate.history.prune import prune_daily
 from adversarial_gate.resolve.branches import Branch, Branches
 from adversarial_gate.resolve.changes import read_change
 from adversarial_gate.resolve.policy import Policy, tightened, trusted_policy
 from adversarial_gate.resolve.tiers import choose_tier
 from adversarial_gate.session import Session
-from adversarial_gate.text import now
+from adversarial_gate.system import process
+from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.text import now
 
 if TYPE_CHECKING:
     from adversarial_gate.review.stage import Stage
@@ -46,7 +47,7 @@ def review(session: Session, scope: Scope, remote: str | None = None) -> tuple[R
         raise
     except Exception as error:
         report = _framed(session, target, broken(error, session.secrets.mask))
-    history.record(session.store, session.git, report, background=session.options.background)
+    journal.record(session.store, session.git, report, background=session.options.background)
     prune_daily(session.store, session.git)
     trouble = f"{session.store.trouble} This run's results are not stored."
     return replace(report, notes=report.notes + (trouble,) * bool(session.store.trouble)), target
@@ -56,12 +57,12 @@ def resolve(session: Session, scope: Scope, remote: str | None = None) -> tuple[
     options = session.options
     branches = Branches(session.git, remote, session.deadline(Config()))
     named = branches.named(options.base, by_user=True) if options.base else None
-    policy = trusted_policy(session, branches.source_of_policy() or named)
+    policy = trusted_policy(session.git, session.options, branches.source_of_policy() or named)
     base = named or branches.base(policy.config.base, required=not options.staged)
     target = replace(scope(branches, base), pathspec=options.pathspec)
     if options.tier != "checks":
         target = with_owed(session.git, session.store, target)
-    return target, tightened(session, policy, target)
+    return target, tightened(session.git, session.options, policy, target)
 
 
 def review_target(session: Session, target: Target, policy: Policy) -> Report:

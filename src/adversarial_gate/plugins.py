@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import pluggy
 
-from adversarial_gate.errors import Incomplete, UsageError
-from adversarial_gate.text import nearest
+from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.text import nearest
 
 GROUP = "adversarial_gate"
 Kind = Literal["reviewers", "checks", "reporters"]

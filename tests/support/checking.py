@@ -9,16 +9,16 @@ from unittest import mock
 
 import msgspec
 
-from adversarial_gate.change import Target
 from adversarial_gate.checks.base import CheckContext
 from adversarial_gate.checks.plan import validate
 from adversarial_gate.checks.run import run_checks
-from adversarial_gate.config import Config
-from adversarial_gate.git import Git
+from adversarial_gate.domain.change import Target
+from adversarial_gate.domain.config import Config
 from adversarial_gate.plugins import Registry
 from adversarial_gate.resolve.changes import read_change
 from adversarial_gate.secrets.masking import Secrets
-from adversarial_gate.state import Store
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.state import Store
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from adversarial_gate.config import ReviewerConfig
+from adversarial_gate.domain.config import ReviewerConfig
 from adversarial_gate.plugins import Registry
 from adversarial_gate.review.answers import Review, schema_of
 from adversarial_gate.reviewers.base import Request, ReviewerError

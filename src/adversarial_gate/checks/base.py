@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from adversarial_gate import process, tree
-from adversarial_gate.change import DISMISSALS_FILE, Change, File
-from adversarial_gate.config import CheckConfig, Config
-from adversarial_gate.errors import Incomplete
-from adversarial_gate.findings import Hit
-from adversarial_gate.git import Git
-from adversarial_gate.paths import selected
-from adversarial_gate.state import Store
+from adversarial_gate.domain.change import DISMISSALS_FILE, Change, File
+from adversarial_gate.domain.config import CheckConfig, Config
+from adversarial_gate.domain.findings import Hit
+from adversarial_gate.system import process, tree
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.paths import selected
+from adversarial_gate.system.state import Store
 
 if TYPE_CHECKING:
     from adversarial_gate.secrets.masking import Secrets

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 
-from adversarial_gate.change import Change
 from adversarial_gate.checks.base import without_numbers
 from adversarial_gate.checks.diagnostics import Diagnostic
 from adversarial_gate.checks.lines import LineMap
-from adversarial_gate.text import split_lines
-from adversarial_gate.tree import Tree
+from adversarial_gate.domain.change import Change
+from adversarial_gate.system.text import split_lines
+from adversarial_gate.system.tree import Tree
 
 _Key = Callable[[Diagnostic], Hashable | None]
 

@@ -5,9 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from adversarial_gate.errors import Incomplete
-from adversarial_gate.git import GitError
-from adversarial_gate.tree import EXECUTABLE, SUBMODULE, SYMLINK, Tree
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.git import GitError
+from adversarial_gate.system.tree import EXECUTABLE, SUBMODULE, SYMLINK, Tree
 
 CHECKOUT_LIMIT = 100_000_000
 """A file past this many bytes is left out."""

@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from adversarial_gate import process
 from adversarial_gate.checks import baseline, diagnostics, toolchain
 from adversarial_gate.checks.base import CheckContext, without_numbers
 from adversarial_gate.checks.diagnostics import Diagnostic
 from adversarial_gate.checks.plan import FILES
 from adversarial_gate.checks.workspace import Outcome, Workspace, workspace
-from adversarial_gate.config import CheckConfig
-from adversarial_gate.errors import Incomplete
-from adversarial_gate.findings import Hit
-from adversarial_gate.paths import selected
-from adversarial_gate.text import count
+from adversarial_gate.domain.config import CheckConfig
+from adversarial_gate.domain.findings import Hit
+from adversarial_gate.system import process
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.paths import selected
+from adversarial_gate.system.text import count
 
 _MOST_HITS = 200
 _PASSED = Outcome(0, "", crashed=False)

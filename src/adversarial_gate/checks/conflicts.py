@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from adversarial_gate.checks.base import CheckContext
-from adversarial_gate.config import CheckConfig
-from adversarial_gate.findings import Hit
-from adversarial_gate.text import split_lines
+from adversarial_gate.domain.config import CheckConfig
+from adversarial_gate.domain.findings import Hit
+from adversarial_gate.system.text import split_lines
 
 # Git labels its markers, and a heading's underline has no label. So `=======` alone never counts.
 _MARKER = re.compile(r"(<{7,}|>{7,}) \S")

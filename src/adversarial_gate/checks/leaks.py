@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from adversarial_gate import tree
-from adversarial_gate.change import File
 from adversarial_gate.checks.base import INLINE, CheckContext, allows
-from adversarial_gate.config import CheckConfig
-from adversarial_gate.errors import Incomplete
-from adversarial_gate.findings import Hit
+from adversarial_gate.domain.change import File
+from adversarial_gate.domain.config import CheckConfig
+from adversarial_gate.domain.findings import Hit
 from adversarial_gate.secrets.masking import FLOOD, MOST_SPANS, Grade, Span, is_credential_file
-from adversarial_gate.text import digest, split_lines
-from adversarial_gate.tree import Entry, decode_path
+from adversarial_gate.system import tree
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.text import digest, split_lines
+from adversarial_gate.system.tree import Entry, decode_path
 
 # Here, a password with no provider's prefix is nearly always made up.
 _TESTS = re.compile(

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 
-from adversarial_gate.change import File
+from adversarial_gate.domain.change import File
 
 
 class LineMap:

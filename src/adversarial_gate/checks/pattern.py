@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import regex  # type: ignore[import-untyped, unused-ignore]  # Unlike `re`, it can be given a time limit.
 
 from adversarial_gate.checks.base import CheckContext
-from adversarial_gate.config import CheckConfig
-from adversarial_gate.errors import Incomplete
-from adversarial_gate.findings import Hit
-from adversarial_gate.text import split_lines
+from adversarial_gate.domain.config import CheckConfig
+from adversarial_gate.domain.findings import Hit
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.text import split_lines
 
 _LINE_SECONDS, _RULE_SECONDS = 1, 10
 

@@ -4,8 +4,8 @@ import re
 import warnings
 from collections import Counter
 
-from adversarial_gate.config import CheckConfig, Config, Level, Rule
-from adversarial_gate.text import nearest
+from adversarial_gate.domain.config import CheckConfig, Config, Level, Rule
+from adversarial_gate.system.text import nearest
 
 FILES = "{files}"
 RULE_TYPES = ("secret", "conflict-marker", "python", "pattern", "syntax")

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from adversarial_gate.checks.base import CheckContext
 from adversarial_gate.checks.syntax import new_matches, refuse
-from adversarial_gate.config import CheckConfig
-from adversarial_gate.findings import Hit
-from adversarial_gate.text import split_lines
+from adversarial_gate.domain.config import CheckConfig
+from adversarial_gate.domain.findings import Hit
+from adversarial_gate.system.text import split_lines
 
 
 class _Rule(NamedTuple):

@@ -7,16 +7,16 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from adversarial_gate import sealed
 from adversarial_gate.checks.base import INLINE, CheckContext, allows, without_numbers
 from adversarial_gate.checks.plan import RULE_TYPES, planned
-from adversarial_gate.config import CheckConfig
-from adversarial_gate.errors import Incomplete, UsageError
-from adversarial_gate.findings import Hit
+from adversarial_gate.domain.config import CheckConfig
+from adversarial_gate.domain.findings import Hit
+from adversarial_gate.domain.report import Gap
 from adversarial_gate.plugins import Registry
-from adversarial_gate.report import Gap
 from adversarial_gate.secrets.masking import scanner_version
-from adversarial_gate.text import digest, split_lines, squeeze
+from adversarial_gate.system import sealed
+from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.text import digest, split_lines, squeeze
 
 _STORED = (*RULE_TYPES, "command")
 """The types whose inputs are all known. A plugin's are not, so it runs every time."""

@@ -6,14 +6,14 @@ from functools import lru_cache
 from posixpath import splitext
 from typing import TYPE_CHECKING, Any
 
-from adversarial_gate.change import File
 from adversarial_gate.checks.base import CheckContext
 from adversarial_gate.checks.lines import LineMap
-from adversarial_gate.config import CheckConfig, Rule
-from adversarial_gate.errors import Incomplete
-from adversarial_gate.findings import Hit
-from adversarial_gate.syntax import LANGUAGES, language_of, parse
-from adversarial_gate.text import nearest, squeeze
+from adversarial_gate.domain.change import File
+from adversarial_gate.domain.config import CheckConfig, Rule
+from adversarial_gate.domain.findings import Hit
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.syntax import LANGUAGES, language_of, parse
+from adversarial_gate.system.text import nearest, squeeze
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

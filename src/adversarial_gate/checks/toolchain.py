@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from posixpath import dirname, normpath
 
-from adversarial_gate import process
-from adversarial_gate.config import CheckConfig
-from adversarial_gate.tree import Tree
+from adversarial_gate.domain.config import CheckConfig
+from adversarial_gate.system import process
+from adversarial_gate.system.tree import Tree
 
 _ENVIRONMENTS = (".venv", "venv")
 _SCRIPTS = "Scripts" if os.name == "nt" else "bin"

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from adversarial_gate import process
 from adversarial_gate.checks import diagnostics, toolchain
 from adversarial_gate.checks.checkout import write_checkout
 from adversarial_gate.checks.plan import FILES
-from adversarial_gate.git import plain_environment, run_git
-from adversarial_gate.tree import Tree
+from adversarial_gate.system import process
+from adversarial_gate.system.git import plain_environment, run_git
+from adversarial_gate.system.tree import Tree
 
 # cmd.exe, which runs npm's shims, takes 8,191 characters. Linux and macOS take at least 128 KB.
 _ARGUMENT_BYTES = 6_000 if os.name == "nt" else 100_000

@@ -5,10 +5,10 @@ from typing import Literal
 
 import msgspec
 
-from adversarial_gate.findings import Finding, Hit
-from adversarial_gate.report import Gap, Report
+from adversarial_gate.domain.findings import Finding, Hit
+from adversarial_gate.domain.report import Gap, Report
 from adversarial_gate.reporters import phrases
-from adversarial_gate.text import digest, one_line, squeeze, visible
+from adversarial_gate.system.text import digest, one_line, squeeze, visible
 
 Level = Literal["error", "warning", "note"]
 

@@ -2,7 +2,7 @@
 
 import shlex
 
-from adversarial_gate.findings import Finding, Hit, Reproduction, Ruling
+from adversarial_gate.domain.findings import Finding, Hit, Reproduction, Ruling
 from adversarial_gate.reporters import markdown, markup, phrases
 from adversarial_gate.reporters.page import Page
 from adversarial_gate.reporters.phrases import COMMAND, place

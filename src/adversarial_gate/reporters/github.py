@@ -3,11 +3,11 @@
 import os
 import sys
 
-from adversarial_gate.report import Report
+from adversarial_gate.domain.report import Report
 from adversarial_gate.reporters import phrases
 from adversarial_gate.reporters.annotations import Annotation, annotations, gap_text
 from adversarial_gate.reporters.page import inert
-from adversarial_gate.text import one_line
+from adversarial_gate.system.text import one_line
 
 _SUMMARY_BYTES = 1_000_000  # GitHub drops a step's whole summary if it is over 1 MiB.
 _CUT = b"\n\n*Cut short to fit. `adversarial-review show --format markdown` prints all of it.*\n"

@@ -1,11 +1,11 @@
 """GitLab's Code Quality report."""
 
-from adversarial_gate.findings import Finding
-from adversarial_gate.report import Report
+from adversarial_gate.domain.findings import Finding
+from adversarial_gate.domain.report import Report
 from adversarial_gate.reporters.annotations import Annotation, annotations, gap_text, some_path
 from adversarial_gate.reporters.json import dumps
 from adversarial_gate.reporters.phrases import COMMAND
-from adversarial_gate.text import digest
+from adversarial_gate.system.text import digest
 
 
 def render(report: Report, *, colour: bool = False) -> str:

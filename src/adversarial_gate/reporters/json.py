@@ -5,7 +5,7 @@ import re
 
 import msgspec
 
-from adversarial_gate.report import Report
+from adversarial_gate.domain.report import Report
 
 
 def render(report: Report, *, colour: bool = False) -> str:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from adversarial_gate.findings import Finding
-from adversarial_gate.report import Report
+from adversarial_gate.domain.findings import Finding
+from adversarial_gate.domain.report import Report
 from adversarial_gate.reporters import phrases
 from adversarial_gate.reporters.markup import block, code, document, escape, fields, paragraphs, table
 from adversarial_gate.reporters.phrases import place
-from adversarial_gate.text import count
+from adversarial_gate.system.text import count
 
 _STANDINGS = ("accepted", "partly accepted", "rejected", "undecided")
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from adversarial_gate.reporters.page import inert
-from adversarial_gate.text import one_line, squeeze, visible
+from adversarial_gate.system.text import one_line, squeeze, visible
 
 # Hosts find addresses, mentions and issue numbers after they undo escapes. Only a code span hides them.
 _WORD = re.compile(r"([\w@#:/.+%?=&~-]+)", re.ASCII)

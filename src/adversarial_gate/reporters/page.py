@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Literal, TextIO
 
-from adversarial_gate.text import one_line, squeeze, visible
+from adversarial_gate.system.text import one_line, squeeze, visible
 
 DEVICE = "CONOUT$" if sys.platform == "win32" else "/dev/tty"
 UNLIMITED = sys.maxsize

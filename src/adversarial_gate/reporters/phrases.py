@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from adversarial_gate.findings import Finding, Hit, Ruling
-from adversarial_gate.report import FileReport, Gap, Report, ReviewerReport, Side, State, Usage
-from adversarial_gate.text import count
+from adversarial_gate.domain.findings import Finding, Hit, Ruling
+from adversarial_gate.domain.report import FileReport, Gap, Report, ReviewerReport, Side, State, Usage
+from adversarial_gate.system.text import count
 
 COMMAND = "adversarial-review"
 NO_RETRY = "Do not retry until the remedy is applied."

@@ -5,13 +5,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from adversarial_gate import __version__
-from adversarial_gate.findings import Finding
-from adversarial_gate.report import Report
+from adversarial_gate.domain.findings import Finding
+from adversarial_gate.domain.report import Report
 from adversarial_gate.reporters.annotations import Annotation, annotations, gap_text, some_path
 from adversarial_gate.reporters.json import dumps
 from adversarial_gate.reporters.markup import escape
 from adversarial_gate.reporters.phrases import COMMAND
-from adversarial_gate.text import one_line
+from adversarial_gate.system.text import one_line
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from adversarial_gate.findings import Finding
-from adversarial_gate.report import Report
+from adversarial_gate.domain.findings import Finding
+from adversarial_gate.domain.report import Report
 from adversarial_gate.reporters import phrases
 from adversarial_gate.reporters.page import Cell, Page, Style
 from adversarial_gate.reporters.phrases import COMMAND, place
-from adversarial_gate.text import count
+from adversarial_gate.system.text import count
 
 _OUTCOMES: dict[str, Style] = {"BLOCKED": "red", "INCOMPLETE": "yellow", "PASS": "green", "DRY RUN": "cyan"}
 _MOST_WARNINGS = 20

@@ -4,9 +4,9 @@ import re
 
 import msgspec
 
-from adversarial_gate.errors import Incomplete, UsageError
-from adversarial_gate.git import Git
 from adversarial_gate.resolve import ci
+from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.git import Git
 
 DEFAULT_NAMES = ("main", "master")
 

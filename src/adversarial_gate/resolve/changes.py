@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from adversarial_gate import __version__, diff, tree
-from adversarial_gate.change import Change, File, Hunk, Target
-from adversarial_gate.config import Config
-from adversarial_gate.errors import Incomplete, UsageError
-from adversarial_gate.git import Git
+from adversarial_gate import __version__
+from adversarial_gate.domain.change import Change, File, Target
+from adversarial_gate.domain.config import Config
 from adversarial_gate.resolve.kinds import kind_of
-from adversarial_gate.state import Store
-from adversarial_gate.text import digest
-from adversarial_gate.tree import Entry, Tree, decode_path
+from adversarial_gate.system import diff, tree
+from adversarial_gate.system.diff import Hunk
+from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import digest
+from adversarial_gate.system.tree import Entry, Tree, decode_path
 
 MAX_FILES = 20_000
 MAX_TEXT = 100_000_000

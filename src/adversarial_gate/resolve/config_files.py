@@ -8,14 +8,14 @@ from typing import Any, get_args
 import msgspec
 import tomli
 
-from adversarial_gate import config as types
-from adversarial_gate import paths
 from adversarial_gate.checks.plan import validate
-from adversarial_gate.config import Config
-from adversarial_gate.errors import UsageError
-from adversarial_gate.git import Git
-from adversarial_gate.state import NAME
-from adversarial_gate.text import decode, nearest
+from adversarial_gate.domain import config as types
+from adversarial_gate.domain.config import Config
+from adversarial_gate.system import paths
+from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.state import NAME
+from adversarial_gate.system.text import decode, nearest
 
 PROJECT_FILE = ".adversarial-review.toml"
 FILES = (PROJECT_FILE, "pyproject.toml")

@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from adversarial_gate.change import Target
-from adversarial_gate.errors import UsageError
-from adversarial_gate.git import Git
+from adversarial_gate.domain.change import Target
 from adversarial_gate.resolve.kinds import is_prose
-from adversarial_gate.tree import FILE_LIMIT, is_binary
+from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.tree import FILE_LIMIT, is_binary
 
 
 def document_target(git: Git, names: Sequence[str]) -> Target:

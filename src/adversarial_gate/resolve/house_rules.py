@@ -4,13 +4,13 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from adversarial_gate import tree
-from adversarial_gate.git import Git
-from adversarial_gate.paths import matcher
 from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.secrets.masking import Secrets
-from adversarial_gate.text import split_lines
-from adversarial_gate.tree import SYMLINK, Entry, Tree, decode_path
+from adversarial_gate.system import tree
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.paths import matcher
+from adversarial_gate.system.text import split_lines
+from adversarial_gate.system.tree import SYMLINK, Entry, Tree, decode_path
 
 BYTE_LIMIT = 24_000
 _RECORD = re.compile(rb"\0(\d+) blob (\w+)\t((?:[^\0]*/)?(?i:REVIEW|AGENTS|CLAUDE)\.md)(?=\0)")

@@ -3,10 +3,10 @@
 import re
 import warnings
 
-from adversarial_gate import syntax
-from adversarial_gate.change import DISMISSALS_FILE, File
-from adversarial_gate.text import split_lines
-from adversarial_gate.tree import EXECUTABLE, SUBMODULE, SYMLINK
+from adversarial_gate.domain.change import DISMISSALS_FILE, File
+from adversarial_gate.system import syntax
+from adversarial_gate.system.text import split_lines
+from adversarial_gate.system.tree import EXECUTABLE, SUBMODULE, SYMLINK
 
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|avif|ico|bmp|woff2?|ttf|otf|mp[34]|wav|ogg|webm|pdf)$", re.I)
 # Comments that a compiler, a linter or a bundler acts on, or that can end a comment early.

@@ -3,10 +3,10 @@
 import re
 from posixpath import basename
 
-from adversarial_gate.change import DISMISSALS_FILE, Kind
-from adversarial_gate.config import Config
-from adversarial_gate.paths import matcher
-from adversarial_gate.tree import Content
+from adversarial_gate.domain.change import DISMISSALS_FILE, Kind
+from adversarial_gate.domain.config import Config
+from adversarial_gate.system.paths import matcher
+from adversarial_gate.system.tree import Content
 
 _LOCK = re.compile(
     r"(uv|poetry|pdm|pixi|Pipfile|Cargo|yarn|bun|deno|composer|Gemfile|Podfile|pubspec|mix|flake|conan"

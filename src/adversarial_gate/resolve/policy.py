@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from adversarial_gate.change import Target
-from adversarial_gate.config import Config
-from adversarial_gate.errors import UsageError
-from adversarial_gate.git import GitError
+from adversarial_gate.domain.change import Target
+from adversarial_gate.domain.config import Config
+from adversarial_gate.domain.options import Options
 from adversarial_gate.resolve import config_files
 from adversarial_gate.resolve.branches import Branch
 from adversarial_gate.resolve.config_files import Layer, combine, from_folder, from_tree
-from adversarial_gate.session import Session
+from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.git import Git, GitError
 
 _WAITING = (
     "differs from the trusted config. Its added rules, risk paths and limits apply now; "
@@ -35,18 +35,18 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
-def trusted_policy(session: Session, trusted: Branch | None) -> Policy:
+def trusted_policy(git: Git, options: Options, trusted: Branch | None) -> Policy:
     """Before the change is known. Without a trusted branch, the checked-out config is all there is."""
-    git, notes = session.git, []
-    if session.options.config:
-        project = config_files.from_file(session.options.config, required=True)
+    notes = []
+    if options.config:
+        project = config_files.from_file(options.config, required=True)
     elif trusted is None:
-        project = from_folder(git.root if session.in_repository else Path.cwd())
+        project = from_folder(Path.cwd() if git.is_stand_in else git.root)
     else:
         try:
             project = from_tree(git, trusted.commit, trusted.label)
         except UsageError as error:
-            project = _last_valid(session, trusted)
+            project = _last_valid(git, trusted)
             notes.append(f"{error} Using {project.source or 'the defaults'} instead.")
     layers = (_user_layer(), project)
     return Policy(
@@ -58,12 +58,12 @@ def trusted_policy(session: Session, trusted: Branch | None) -> Policy:
     )
 
 
-def tightened(session: Session, policy: Policy, target: Target) -> Policy:
+def tightened(git: Git, options: Options, policy: Policy, target: Target) -> Policy:
     """Add the rules, risk paths and limits of the change's config, and of the uncommitted one."""
-    if session.options.config or not session.in_repository:
+    if options.config or git.is_stand_in:
         return policy
     config, edits, names = policy.config, [], set()
-    for before, after in _edits(session, policy, target):
+    for before, after in _edits(git, options, policy, target):
         user = _user_layer()
         newer = combine(user, after)
         edits.append((combine(user, before), newer))
@@ -74,16 +74,15 @@ def tightened(session: Session, policy: Policy, target: Target) -> Policy:
     return replace(policy, config=config, edits=tuple(edits), notes=policy.notes + waiting)
 
 
-def _edits(session: Session, policy: Policy, target: Target) -> Iterator[tuple[Layer, Layer]]:
+def _edits(git: Git, options: Options, policy: Policy, target: Target) -> Iterator[tuple[Layer, Layer]]:
     """An edit is measured from where it started: a branch that is merely behind has dropped nothing."""
-    git = session.git
     checked_out = git.commit("HEAD")
     newer = [(from_tree(git, target.head, target.head_label), target.commit or checked_out)] * target.related
-    for after, commit in (*newer, (_uncommitted(session), checked_out)):
+    for after, commit in (*newer, (_uncommitted(git, options.stash), checked_out)):
         if after.values == policy.project.values:
             continue
         start = git.maybe("merge-base", policy.trusted, commit) if policy.trusted and commit else None
-        before = _or_none(session, start) if start else None
+        before = _or_none(git, start) if start else None
         if (before or policy.project).values != after.values and (start or after.source):
             yield before or policy.project, after
 
@@ -112,26 +111,23 @@ def _user_layer() -> Layer:
     return config_files.from_file(config_files.user_file(), required=False)
 
 
-def _or_none(session: Session, commit: str) -> Layer | None:
+def _or_none(git: Git, commit: str) -> Layer | None:
     with contextlib.suppress(UsageError):
-        return from_tree(session.git, commit, "")
+        return from_tree(git, commit, "")
     return None
 
 
-def _last_valid(session: Session, trusted: Branch) -> Layer:
+def _last_valid(git: Git, trusted: Branch) -> Layer:
     """A broken config must not block its repair, nor let the repair choose its own reviewers."""
-    history = session.git.text(
-        "rev-list", "-n20", "--first-parent", trusted.commit, "--", *config_files.FILES
-    )
+    history = git.text("rev-list", "-n20", "--first-parent", trusted.commit, "--", *config_files.FILES)
     for commit in history.split():
-        if (layer := _or_none(session, commit)) and layer.source:
+        if (layer := _or_none(git, commit)) and layer.source:
             return Layer(f"its last valid version ({commit[:10]})", layer.values)
-    return from_folder(session.git.root)
+    return from_folder(git.root)
 
 
-def _uncommitted(session: Session) -> Layer:
+def _uncommitted(git: Git, patch: Path | None) -> Layer:
     """The work tree's config, even while a hook runner has stashed the edits to it."""
-    git, patch = session.git, session.options.stash
     if patch:
         env = {"GIT_INDEX_FILE": str(shutil.copyfile(git.index, git.scratch / "unstashed-index"))}
         wanted = (f"--include={name}" for name in config_files.FILES)

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from adversarial_gate.change import Target
-from adversarial_gate.errors import Incomplete
+from adversarial_gate.domain.change import Target
 from adversarial_gate.resolve.branches import DEFAULT_NAMES, Branch, Branches
 from adversarial_gate.resolve.targets import merged_tree
+from adversarial_gate.system.errors import Incomplete
 
 
 class Push(msgspec.Struct, frozen=True, kw_only=True):

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from adversarial_gate.change import Target
-from adversarial_gate.errors import Incomplete, UsageError
-from adversarial_gate.git import Git
-from adversarial_gate.options import Options
+from adversarial_gate.domain.change import Target
+from adversarial_gate.domain.options import Options
 from adversarial_gate.resolve.branches import Branch, Branches
+from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.git import Git
 
 _NOBODY = {
     f"GIT_{role}_{field}": value

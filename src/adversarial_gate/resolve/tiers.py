@@ -2,12 +2,12 @@
 
 import re
 
-from adversarial_gate.change import Change, File, Tier
-from adversarial_gate.config import Config
-from adversarial_gate.paths import matcher
+from adversarial_gate.domain.change import Change, File, Tier
+from adversarial_gate.domain.config import Config
 from adversarial_gate.resolve.inert import is_inert
 from adversarial_gate.resolve.kinds import is_prose
-from adversarial_gate.text import count
+from adversarial_gate.system.paths import matcher
+from adversarial_gate.system.text import count
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _RISK_WORDS = frozenset(

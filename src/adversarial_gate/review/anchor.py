@@ -8,10 +8,10 @@ from functools import cached_property
 
 import msgspec
 
-from adversarial_gate.change import File
+from adversarial_gate.domain.change import File
 from adversarial_gate.review.code import Code
 from adversarial_gate.review.pack import header
-from adversarial_gate.text import one_line, squeeze
+from adversarial_gate.system.text import one_line, squeeze
 
 _ELISION = re.compile(r"^\s*(?:#|//)?\s*(?:\.\.\.|…|\[\.\.\.\])\s*$", re.MULTILINE)
 _WRAPPING = re.compile(r"\A\s*```\w*\n|\n```\s*\Z|\A`(?=[^`]+`\Z)|(?<=[^`])`\Z")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from adversarial_gate.findings import Severity, Verdict
+from adversarial_gate.domain.findings import Severity, Verdict
 
 T = TypeVar("T", bound=msgspec.Struct)
 SIZE_LIMIT = 1_000_000

@@ -4,11 +4,11 @@ import time
 
 import msgspec
 
-from adversarial_gate import process
 from adversarial_gate.review.seats import Seat
 from adversarial_gate.reviewers.base import ReviewerError
-from adversarial_gate.state import Store
-from adversarial_gate.text import digest
+from adversarial_gate.system import process
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import digest
 
 HOUR = 3600
 PROBE_MINUTES = (5, 10, 20, 40, 60)

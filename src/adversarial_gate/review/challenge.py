@@ -5,17 +5,17 @@ from typing import Any
 
 import msgspec
 
-from adversarial_gate.config import Effort
-from adversarial_gate.findings import Finding, Role, Ruling
-from adversarial_gate.memory.blockers import Ledger
-from adversarial_gate.memory.dismissals import Dismissal, Dismissals
-from adversarial_gate.report import Gap
+from adversarial_gate.domain.config import Effort
+from adversarial_gate.domain.findings import Finding, Role, Ruling
+from adversarial_gate.domain.report import Gap
+from adversarial_gate.history.blockers import Ledger
+from adversarial_gate.history.dismissals import Dismissal, Dismissals
 from adversarial_gate.review.anchor import Anchors
 from adversarial_gate.review.answers import Challenge, Judgement, Opinion
 from adversarial_gate.review.panel import Job, Panel
 from adversarial_gate.review.prompts import Prompts, describe
 from adversarial_gate.review.seats import Seat
-from adversarial_gate.text import count, digest
+from adversarial_gate.system.text import count, digest
 
 _BATCH = {"refute": 25, "validate": 1, "judge": 60}
 _MAX_OTHERS = 20

@@ -2,13 +2,13 @@
 
 import re
 
-from adversarial_gate import tree
-from adversarial_gate.change import DISMISSALS_FILE, SUMMARISED, Change, File
-from adversarial_gate.config import Config
-from adversarial_gate.paths import matcher
+from adversarial_gate.domain.change import DISMISSALS_FILE, SUMMARISED, Change, File
+from adversarial_gate.domain.config import Config
 from adversarial_gate.secrets.masking import Secrets, is_credential_file
-from adversarial_gate.text import split_lines, visible
-from adversarial_gate.tree import Entry
+from adversarial_gate.system import tree
+from adversarial_gate.system.paths import matcher
+from adversarial_gate.system.text import split_lines, visible
+from adversarial_gate.system.tree import Entry
 
 _NOTEBOOK_IMAGE = re.compile(r'(?<=": ")[A-Za-z0-9+/=]{500,}(?=(\\n)?")')
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from adversarial_gate.change import SUMMARISED, File, Tier
-from adversarial_gate.outcome import file_report
-from adversarial_gate.report import FileReport, Gap
+from adversarial_gate.domain.change import SUMMARISED, File, Tier
+from adversarial_gate.domain.outcome import file_report
+from adversarial_gate.domain.report import FileReport, Gap
 from adversarial_gate.review import availability
 from adversarial_gate.review.code import Code
 from adversarial_gate.review.panel import Panel
 from adversarial_gate.review.passes import Pass
 from adversarial_gate.review.seats import LEFT_OUT
-from adversarial_gate.text import count
+from adversarial_gate.system.text import count
 
 _PRIVATE, _TOO_LARGE, _LONG_LINE = "private path", "larger than 10 MB", "a line is too long for one call"
 _SUMMARISE = "If it is generated or data, add it to `summarise_paths` on the trusted branch."

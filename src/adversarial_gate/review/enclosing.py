@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from adversarial_gate import syntax
 from adversarial_gate.review.code import Code
 from adversarial_gate.review.pack import Part, Piece
-from adversarial_gate.text import one_line
+from adversarial_gate.system import syntax
+from adversarial_gate.system.text import one_line
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

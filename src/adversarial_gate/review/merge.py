@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from adversarial_gate.findings import Finding
+from adversarial_gate.domain.findings import Finding
 from adversarial_gate.review.similarity import THRESHOLD, Place
 
 COHESION = 0.5

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
-from adversarial_gate.change import File, Hunk
+from adversarial_gate.domain.change import File
 from adversarial_gate.review.code import Code
-from adversarial_gate.text import one_line
-from adversarial_gate.tree import SYMLINK
+from adversarial_gate.system.diff import Hunk
+from adversarial_gate.system.text import one_line
+from adversarial_gate.system.tree import SYMLINK
 
 _CONTEXT_WIDTH = 1000
 _TEST_AFFIX = re.compile(r"^_*(tests?_|spec_)?_*|([._]tests?|[._]spec|Tests?)$")

@@ -11,10 +11,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from adversarial_gate import process
-from adversarial_gate.config import Effort
-from adversarial_gate.errors import Incomplete
-from adversarial_gate.report import Gap, Usage
+from adversarial_gate.domain.config import Effort
+from adversarial_gate.domain.report import Gap, Usage
 from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.review import answers, availability
 from adversarial_gate.review.code import Code
@@ -23,6 +21,8 @@ from adversarial_gate.review.seats import Seat, seat_panel
 from adversarial_gate.review.workspace import Snapshot
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
 from adversarial_gate.session import Session
+from adversarial_gate.system import process
+from adversarial_gate.system.errors import Incomplete
 
 T = TypeVar("T", bound=msgspec.Struct)
 ATTEMPTS = 2

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from adversarial_gate.change import File, Tier
-from adversarial_gate.config import Effort
-from adversarial_gate.findings import Finding, Source
-from adversarial_gate.report import Gap
+from adversarial_gate.domain.change import File, Tier
+from adversarial_gate.domain.config import Effort
+from adversarial_gate.domain.findings import Finding, Source
+from adversarial_gate.domain.report import Gap
 from adversarial_gate.resolve.tiers import is_risky
 from adversarial_gate.review import pack
 from adversarial_gate.review.anchor import Anchors
@@ -14,7 +14,7 @@ from adversarial_gate.review.panel import Job, NeedsCalls, Panel
 from adversarial_gate.review.prompts import Prompts
 from adversarial_gate.review.records import Claimed, Record, Records, Start
 from adversarial_gate.review.seats import LEFT_OUT, Seat
-from adversarial_gate.text import count, digest, squeeze
+from adversarial_gate.system.text import count, digest, squeeze
 
 _EFFORTS: tuple[Effort, ...] = ("low", "medium", "high")
 # A reviewer that hangs must leave time to challenge what the others found.

@@ -8,16 +8,16 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from adversarial_gate.change import SUMMARISED
-from adversarial_gate.findings import Finding, Role
-from adversarial_gate.memory import learnings
-from adversarial_gate.options import Options
+from adversarial_gate.domain.change import SUMMARISED
+from adversarial_gate.domain.findings import Finding, Role
+from adversarial_gate.domain.options import Options
+from adversarial_gate.history import learnings
 from adversarial_gate.resolve.house_rules import HouseRules
 from adversarial_gate.review import pack
 from adversarial_gate.review.code import Code
 from adversarial_gate.review.enclosing import enclosing_functions
-from adversarial_gate.state import Store
-from adversarial_gate.text import digest, one_line
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import digest, one_line
 
 _FOLDER = Path(__file__).parent.parent / "prompts"
 READING = {

@@ -6,15 +6,15 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
-from adversarial_gate.change import DISMISSALS_FILE, File
-from adversarial_gate.config import Config
+from adversarial_gate.domain.change import DISMISSALS_FILE, File
+from adversarial_gate.domain.config import Config
 from adversarial_gate.resolve.changes import Versions, read_files
 from adversarial_gate.resolve.tiers import is_risky
 from adversarial_gate.review.answers import Claim
 from adversarial_gate.review.code import Code
-from adversarial_gate.state import Store
-from adversarial_gate.text import digest
-from adversarial_gate.tree import Entry, Tree
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import digest
+from adversarial_gate.system.tree import Entry, Tree
 
 Manifest = dict[str, tuple[Entry | None, Entry | None]]
 """Each path's state before (under its old name, if renamed) and after. Answers are stored under it."""

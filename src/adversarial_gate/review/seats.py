@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adversarial_gate import process, tree
-from adversarial_gate.config import Config, ReviewerConfig
-from adversarial_gate.errors import Incomplete, UsageError
-from adversarial_gate.report import Gap, ReviewerReport, State
+from adversarial_gate.domain.config import Config, ReviewerConfig
+from adversarial_gate.domain.report import Gap, ReviewerReport, State
 from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.reviewers.base import Reviewer, ReviewerError
 from adversarial_gate.session import Session
-from adversarial_gate.text import digest
+from adversarial_gate.system import process, tree
+from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.text import digest
 
 FORCE_NESTED = "ADVERSARIAL_REVIEW_FORCE_NESTED"
 LEFT_OUT: tuple[State, ...] = ("disabled", "nested", "not_installed")

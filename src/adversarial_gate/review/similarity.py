@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from adversarial_gate.findings import Finding
+from adversarial_gate.domain.findings import Finding
 from adversarial_gate.review.wording import Wording, read, sentences
 
 THRESHOLD = 0.09

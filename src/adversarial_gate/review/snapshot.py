@@ -5,8 +5,8 @@ from pathlib import Path
 
 from adversarial_gate.checks.checkout import Folder
 from adversarial_gate.secrets.masking import Secrets, is_credential_file
-from adversarial_gate.text import decode
-from adversarial_gate.tree import Content, Tree, read
+from adversarial_gate.system.text import decode
+from adversarial_gate.system.tree import Content, Tree, read
 
 _READ_ONLY = 0o444
 

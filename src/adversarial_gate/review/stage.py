@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from adversarial_gate import gate
-from adversarial_gate.change import Change, Tier
-from adversarial_gate.config import Strategy
-from adversarial_gate.findings import Finding
-from adversarial_gate.memory import learnings
-from adversarial_gate.memory.attempts import Attempts
-from adversarial_gate.memory.blockers import Ledger
-from adversarial_gate.memory.dismissals import Dismissals
-from adversarial_gate.memory.lineage import Lineage
-from adversarial_gate.outcome import NOT_RECHECKED, Outcome, gap_of
-from adversarial_gate.report import Gap, Gate, PlannedCall
+from adversarial_gate.domain.change import Change, Tier
+from adversarial_gate.domain.config import Strategy
+from adversarial_gate.domain.findings import Finding
+from adversarial_gate.domain.outcome import NOT_RECHECKED, Outcome, gap_of
+from adversarial_gate.domain.report import Gap, Gate, PlannedCall
+from adversarial_gate.history import learnings
+from adversarial_gate.history.attempts import Attempts
+from adversarial_gate.history.blockers import Ledger
+from adversarial_gate.history.dismissals import Dismissals
+from adversarial_gate.history.lineage import Lineage
 from adversarial_gate.resolve.house_rules import HouseRules
 from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.review import coverage, tidy
@@ -133,7 +133,7 @@ class Stage:
             ]
             findings = tidy.ruled(findings, challenges.run("judge", disputed, findings))
         if self.session.options.prove or self.config.prove:
-            from adversarial_gate.proving.prove import prove
+            from adversarial_gate.prove.prove import prove
 
             findings, unproven = prove(self, [self.dismissals.waive(finding) for finding in findings])
             challenges.gaps += unproven

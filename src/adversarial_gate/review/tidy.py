@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from adversarial_gate import gate
-from adversarial_gate.findings import Finding, Ruling
-from adversarial_gate.memory.dismissals import share_code
+from adversarial_gate.domain.findings import Finding, Ruling
+from adversarial_gate.history.dismissals import share_code
 
 
 def merged(claims: list[Finding]) -> list[Finding]:

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from adversarial_gate import process
 from adversarial_gate.reviewers.base import Request, Reviewer, ReviewerError
 from adversarial_gate.reviewers.failures import classify, failure
+from adversarial_gate.system import process
 
 Event = dict[str, Any]
 _UNKNOWN_FLAG = re.compile(r"(?:unknown (?:option|arguments?)|unexpected argument):? '?([\w-]+)", re.I)

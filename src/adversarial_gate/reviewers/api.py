@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from adversarial_gate import process
-from adversarial_gate.config import ReviewerConfig, Section
-from adversarial_gate.errors import UsageError
+from adversarial_gate.domain.config import ReviewerConfig, Section
 from adversarial_gate.reviewers.base import Reply, Request, Reviewer, ReviewerError
 from adversarial_gate.reviewers.failures import classify, failure
+from adversarial_gate.system import process
+from adversarial_gate.system.errors import UsageError
 
 # Given no key, an SDK looks for one itself, and would send the vendor's to someone else's server.
 _NO_KEY = "none"

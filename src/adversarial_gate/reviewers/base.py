@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from adversarial_gate.config import Effort, ReviewerConfig
-from adversarial_gate.report import State
+from adversarial_gate.domain.config import Effort, ReviewerConfig
+from adversarial_gate.domain.report import State
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):

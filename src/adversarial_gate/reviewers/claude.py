@@ -11,7 +11,7 @@ from adversarial_gate.reviewers import instructions
 from adversarial_gate.reviewers.agent import Agent, Event, home, parse_object, read_optional, table, total
 from adversarial_gate.reviewers.base import Reply, Request
 from adversarial_gate.reviewers.failures import classify
-from adversarial_gate.text import digest
+from adversarial_gate.system.text import digest
 
 IDLE_SECONDS = 90
 _FLAGS = (

@@ -13,7 +13,7 @@ from adversarial_gate.reviewers import codex_config, instructions
 from adversarial_gate.reviewers.agent import Agent, Event, table, total
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
 from adversarial_gate.reviewers.failures import classify
-from adversarial_gate.text import digest
+from adversarial_gate.system.text import digest
 
 _FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules")
 # Given as settings: --disable fails on a feature that a release doesn't have.

@@ -5,9 +5,9 @@ import shutil
 
 import msgspec
 
-from adversarial_gate import process
 from adversarial_gate.reviewers.base import Reply, Request, Reviewer, ReviewerError
 from adversarial_gate.reviewers.failures import classify, failure
+from adversarial_gate.system import process
 
 
 class Command(Reviewer):

@@ -3,9 +3,9 @@
 import re
 from datetime import datetime, timedelta
 
-from adversarial_gate.report import State
+from adversarial_gate.domain.report import State
 from adversarial_gate.reviewers.base import ReviewerError
-from adversarial_gate.text import squeeze
+from adversarial_gate.system.text import squeeze
 
 _DETAIL_LENGTH = 400
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from adversarial_gate.reviewers import instructions
 from adversarial_gate.reviewers.agent import Agent, Event, home, parse_object, read_optional, table, total
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
-from adversarial_gate.text import digest
+from adversarial_gate.system.text import digest
 
 _NO_LOGIN = 41
 _TOOLS = ["read_file", "grep_search", "glob", "list_directory"]

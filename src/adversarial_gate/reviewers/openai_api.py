@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from adversarial_gate.config import ReviewerConfig
+from adversarial_gate.domain.config import ReviewerConfig
 from adversarial_gate.reviewers import instructions
 from adversarial_gate.reviewers.api import Api, remaining
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError

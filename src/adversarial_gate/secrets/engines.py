@@ -10,7 +10,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from adversarial_gate.errors import Incomplete
+from adversarial_gate.system.errors import Incomplete
 
 REINSTALL = "Reinstall adversarial-gate with its dependencies."
 

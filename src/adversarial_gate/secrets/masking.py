@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from adversarial_gate import sealed
 from adversarial_gate.secrets import engines
-from adversarial_gate.state import Store
-from adversarial_gate.text import digest
-from adversarial_gate.tree import Entry
+from adversarial_gate.system import sealed
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import digest
+from adversarial_gate.system.tree import Entry
 
 MASK = "[masked]"
 MOST_SPANS, FLOOD = 5000, "flood"

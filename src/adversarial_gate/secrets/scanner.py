@@ -7,10 +7,10 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate
 
-from adversarial_gate.errors import Incomplete
 from adversarial_gate.secrets import patterns
 from adversarial_gate.secrets.engines import REINSTALL, Engine, Match
 from adversarial_gate.secrets.masking import FLOOD, MOST_SPANS, Grade, Span
+from adversarial_gate.system.errors import Incomplete
 
 # The engines' time grows with the findings times the length, so long texts go in overlapping pieces.
 _PIECE, _OVERLAP = 10_000, 1_500

@@ -1,0 +1,1 @@
+"""The command line: commands, arguments, output and progress."""

@@ -1,0 +1,76 @@
+"""The options that every reviewing command takes."""
+
+import argparse
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from adversarial_gate.domain.change import Tier
+from adversarial_gate.domain.config import Strategy
+from adversarial_gate.domain.options import Options
+
+
+def new_parser(command: str, description: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        prog=f"adversarial-review {command}".strip(),
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def add_scope(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what to review").add_argument
+    add("--base", metavar="REF", type=_text, help="compare with this branch or commit")
+    add("--head", metavar="REF", type=_text, help="review this commit, in place of HEAD and what is staged")
+    add("--staged", action="store_true", help="review only what is staged")
+
+
+def add_review(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("how to review").add_argument
+    add("--tier", choices=get_args(Tier), type=str.lower, help="in place of the tier by size and risk")
+    add("--challenge", choices=get_args(Strategy), type=str.lower, help="how findings are challenged")
+    add("--fast", action="store_true", help="low effort, and only gate-level findings are challenged")
+    add("--prove", action="store_true", help="run model-written reproductions in a sandbox")
+    add("--criteria", metavar="TEXT", action="append", default=[], help="what to judge it by; repeatable")
+    add("--non-scope", metavar="TEXT", action="append", default=[], help="what to leave aside; repeatable")
+    add("--strict", action="store_true", help="exit with 3 if the review is incomplete")
+    add("--accept-dismissals", action="store_true", help="with --strict, count the change's own dismissals")
+    add("--dry-run", action="store_true", help="show what would be sent, and send nothing")
+    add("--no-state", action="store_true", help="store nothing")
+    add("--config", metavar="FILE", type=Path, help="use this file in place of the project's config")
+    add("--timeout", metavar="SECONDS", type=seconds, help="the deadline for the whole run")
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the report").add_argument
+    add("--format", type=str.lower, help="terminal, json, markdown, sarif, github, gitlab, or a plugin's")
+    add("--output", metavar="FILE", type=Path, help="write the report to this file")
+
+
+def split_pathspec(argv: Sequence[str]) -> tuple[Sequence[str], tuple[str, ...]]:
+    at = argv.index("--") if "--" in argv else len(argv)
+    return argv[:at], tuple(argv[at + 1 :])
+
+
+def options_from(args: argparse.Namespace, **overrides: Any) -> Options:
+    given = {name: value for name, value in vars(args).items() if name in Options.__struct_fields__}
+    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+    return Options(**given | overrides)
+
+
+def _text(value: str) -> str:
+    if not value.strip():
+        raise argparse.ArgumentTypeError("it is empty")
+    return value
+
+
+def seconds(value: str) -> float:
+    try:
+        number = float(value)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise argparse.ArgumentTypeError(f"{value!r} is not a positive number of seconds")
+    return number

@@ -1,0 +1,128 @@
+"""`doctor`: whether a review would work here, and what to do about each thing that wouldn't."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from adversarial_gate import __version__
+from adversarial_gate.cli import arguments
+from adversarial_gate.cli.opening import open_session
+from adversarial_gate.domain.config import Config
+from adversarial_gate.domain.options import Options
+from adversarial_gate.domain.report import ReviewerReport
+from adversarial_gate.install import diagnosis, probe
+from adversarial_gate.install.diagnosis import Item, Status
+from adversarial_gate.reporters.json import dumps
+from adversarial_gate.reporters.page import Cell, Page, Style, wants_colour
+from adversarial_gate.resolve.policy import Policy
+from adversarial_gate.review.parallel import in_parallel
+from adversarial_gate.review.seats import LEFT_OUT, Seat, seat_panel
+from adversarial_gate.session import Session
+from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.text import count
+
+_STYLES: dict[Status, Style] = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = 1
+    program: str = __version__
+    reviewers: list[ReviewerReport] = []
+    items: list[Item]
+
+    @property
+    def problems(self) -> int:
+        statuses = [*map(_status, self.reviewers), *(item.status for item in self.items)]
+        return statuses.count("problem")
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = arguments.new_parser("doctor", "Check the reviewers, hooks, base branch and config.")
+    parser.epilog = "exit status: 0 no problem, 1 at least one, 2 wrong usage"
+    add = parser.add_argument
+    add("--config", metavar="FILE", type=Path, help="use this file in place of the project's config")
+    add("--format", choices=("terminal", "json"), type=str.lower, default="terminal")
+    add(
+        "--timeout",
+        metavar="SECONDS",
+        type=arguments.seconds,
+        help=f"for a probe; {probe.SECONDS} by default",
+    )
+    probing = parser.add_mutually_exclusive_group().add_argument
+    probing("--no-probe", action="store_true", help="call no model")
+    probing("--refresh", action="store_true", help="probe each model even if it answered in the last hour")
+    args = parser.parse_args(argv)
+    git = diagnosis.of_git()
+    result = Diagnosis(items=[git])
+    if git.status == "ok":
+        with open_session(
+            Options(config=args.config, timeout=args.timeout, staged=True), anywhere=True
+        ) as session:
+            result = _diagnose(session, git, call=not args.no_probe, refresh=args.refresh)
+    if args.format == "json":
+        print(dumps({**msgspec.structs.asdict(result), "problems": result.problems}), end="")
+    else:
+        print(_page(result), end="")
+    return int(bool(result.problems))
+
+
+def _diagnose(session: Session, git: Item, *, call: bool, refresh: bool) -> Diagnosis:
+    policy, config_items = diagnosis.of_config(session)
+    seats: list[Seat] = []
+    items = [Item("panel", "warning", "No reviewer was examined: the config says who may be called.")]
+    if policy:
+        try:
+            seats = seat_panel(session, policy)
+            _examine(seats, session, call=call, refresh=refresh)
+            items = [_of_panel(seats, policy)]
+        except UsageError as error:
+            config_items.append(Item("config", "problem", str(error), "Correct `panel` or `judge`."))
+    items += [*config_items, *diagnosis.of_plugins(session.registry), git]
+    if session.in_repository:
+        items.append(diagnosis.of_base(session, policy.config if policy else Config()))
+        items += diagnosis.of_hooks(session.git)
+    else:
+        items.append(Item("hooks", "warning", "This is not a git repository, so only `doc` works here."))
+    return Diagnosis(reviewers=[seat.report() for seat in seats], items=items)
+
+
+def _examine(seats: Sequence[Seat], session: Session, *, call: bool, refresh: bool) -> None:
+    def examine(seat: Seat) -> None:
+        session.progress.set(seat.name, f"{seat.name}: probe")
+        probe.examine(seat, session, call=call, refresh=refresh)
+        session.progress.set(seat.name, None)
+
+    in_parallel([(seat.name, partial(examine, seat)) for seat in seats], 1)
+
+
+def _of_panel(seats: Sequence[Seat], policy: Policy) -> Item:
+    config = policy.config
+    families = sorted({seat.family for seat in seats if seat.state == "ready" and seat.name in config.panel})
+    ready = f"Ready: {', '.join(families) or 'none'}."
+    if len(families) < config.min_families:
+        detail = f"{ready} A complete review needs {config.min_families}."
+        return Item("panel", "problem", detail, "Follow a reviewer's remedy.")
+    if len(families) == 1:
+        return Item(
+            "panel", "warning", f"{ready} A single model challenges its own findings.", "Add a family."
+        )
+    return Item("panel", "ok", ready)
+
+
+def _status(reviewer: ReviewerReport) -> Status:
+    return "ok" if reviewer.state == "ready" else "warning" if reviewer.state in LEFT_OUT else "problem"
+
+
+def _page(result: Diagnosis) -> Page:
+    page = Page(colour=wants_colour())
+    reviewers = [(r.name, r.state, _status(r), r.detail, r.remedy) for r in result.reviewers]
+    items = [(item.topic, item.status, item.status, item.detail, item.remedy) for item in result.items]
+    rows: list[list[Cell]] = []
+    for name, word, status, detail, remedy in (*reviewers, *items):
+        rows.append([(name, "bold"), (word, _STYLES[status]), (detail, "")])
+        rows += [[("", ""), ("", ""), (remedy, "cyan")]] * bool(remedy)
+    page.table(rows, indent=0)
+    page.heading(f"{count(result.problems, 'problem')}." if result.problems else "No problem found.")
+    return page

@@ -1,0 +1,104 @@
+"""`learn`: add and search what reviews of this repository should know."""
+
+import argparse
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+
+from adversarial_gate.cli import arguments
+from adversarial_gate.cli.opening import open_session
+from adversarial_gate.domain.options import Options
+from adversarial_gate.history import learnings
+from adversarial_gate.history.learnings import Learning, Origin, Type
+from adversarial_gate.session import Session
+from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.text import digest, now, one_line
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = arguments.new_parser("learn", "Learnings about a file reach later reviews of it.")
+    actions = parser.add_subparsers(required=True, metavar="add|search|forget")
+    add = actions.add_parser("add", help="keep something that is not obvious from the code")
+    add.add_argument("insight")
+    add.add_argument(
+        "--files", metavar="PATH", nargs="+", action="extend", default=[], help="files or folders"
+    )
+    add.add_argument("--type", choices=get_args(Type), type=str.lower, default="pattern")
+    add.add_argument("--key", help="a short name; a learning replaces an earlier one with its key")
+    add.add_argument("--confidence", metavar="1-10", type=int, choices=range(1, 11), default=8)
+    add.add_argument("--source", choices=get_args(Origin), type=str.lower, default="user-stated")
+    add.set_defaults(action=_add)
+    search = actions.add_parser("search", help="find learnings by keyword")
+    search.add_argument("words", nargs="*")
+    search.add_argument("--limit", metavar="N", type=int, default=10)
+    search.add_argument("--format", choices=("terminal", "json"), default="terminal")
+    search.set_defaults(action=_search)
+    forget = actions.add_parser("forget", help="remove a learning")
+    forget.add_argument("key")
+    forget.set_defaults(action=_forget)
+    args = parser.parse_args(argv)
+    with open_session(Options()) as session:
+        args.action(session, args)
+        if session.store.trouble:
+            raise UsageError(session.store.trouble)
+    return 0
+
+
+def _add(session: Session, args: argparse.Namespace) -> None:
+    insight = session.secrets.scrub(args.insight.strip())
+    if not insight:
+        raise UsageError("The insight is empty.")
+    learning = Learning(
+        type=args.type,
+        key=args.key or f"note-{digest(insight)[:7]}",
+        insight=insight,
+        confidence=args.confidence,
+        source=args.source,
+        files=tuple(_in_repository(session.git.root, name) for name in args.files),
+        time=now(),
+    )
+    if learnings.add(session.store, learning):
+        print(
+            f"Learnt {one_line(learning.key)}." + " Without --files it reaches no review." * (not args.files)
+        )
+
+
+def _search(session: Session, args: argparse.Namespace) -> None:
+    if args.limit < 1:
+        raise UsageError("--limit must be 1 or more.")
+    found = learnings.search(learnings.load(session.store), " ".join(args.words))
+    marked = [(item, item.is_stale(lambda name: (session.git.root / name).exists())) for item in found]
+    shown = sorted(marked, key=lambda pair: pair[1])[: args.limit]
+    if args.format == "json":
+        print(json.dumps([{**msgspec.to_builtins(item), "stale": stale} for item, stale in shown], indent=2))
+        return
+    for item, stale in shown:
+        facts = (
+            item.type,
+            f"{item.confidence}/10",
+            item.source,
+            *item.files,
+            *["stale: its files are gone"] * stale,
+        )
+        print(one_line(f"{item.key} ({', '.join(facts)})"), one_line(item.insight), sep="\n  ")
+    if not shown:
+        print("No learning matches.")
+
+
+def _forget(session: Session, args: argparse.Namespace) -> None:
+    if all(learning.key != args.key for learning in learnings.load(session.store)):
+        raise UsageError(f"There is no learning with the key {args.key}.")
+    learnings.forget(session.store, args.key)
+    print(f"Forgot {one_line(args.key)}.")
+
+
+def _in_repository(root: Path, name: str) -> str:
+    path = Path(os.path.abspath(name))
+    path = path.parent.resolve() / path.name
+    if not path.exists() or not path.is_relative_to(root):
+        raise UsageError(f"{name} is not a file or folder in this repository.")
+    return path.relative_to(root).as_posix()

@@ -1,0 +1,129 @@
+"""`log`: the runs, what they cost, and what became of each reviewer's findings."""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from adversarial_gate.cli import arguments
+from adversarial_gate.cli.opening import open_session
+from adversarial_gate.domain.options import Options
+from adversarial_gate.domain.report import Usage
+from adversarial_gate.history import journal
+from adversarial_gate.history.dismissals import Dismissal
+from adversarial_gate.history.journal import Run
+from adversarial_gate.reporters import phrases
+from adversarial_gate.reporters.json import dumps
+from adversarial_gate.reporters.page import Cell, Page, Style, wants_colour
+from adversarial_gate.system.text import count
+
+_GATES: dict[str, Style] = {"fail": "red", "incomplete": "yellow", "pass": "green"}
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """One reviewer's findings, each counted once, however many runs showed it."""
+
+    name: str
+    raised: int
+    upheld: int
+    refuted: int
+    fixed: int
+    dismissed: int
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = arguments.new_parser("log", "List runs, their cost, and each reviewer's record.")
+    parser.add_argument("--limit", metavar="N", type=int, default=20, help="runs to list; totals cover all")
+    parser.add_argument("--format", choices=("terminal", "json"), type=str.lower, default="terminal")
+    args = parser.parse_args(argv)
+    if args.limit < 1:
+        parser.error("--limit must be 1 or more")
+    with open_session(Options(no_state=True), anywhere=True) as session:
+        runs = list(journal.runs(session.store))
+        dismissed = {dismissal.id for dismissal in session.store.read_all("dismissals", Dismissal)}
+    records, newest = _records(runs, dismissed), runs[::-1][: args.limit]
+    if args.format == "json":
+        totals = {"runs": len(runs), "gates": _gates(runs), "usage": _usage(runs)}
+        print(dumps({"version": 1, "runs": newest, "totals": totals, "reviewers": records}), end="")
+    elif runs:
+        page = Page(colour=wants_colour())
+        _list_runs(page, newest)
+        _summarise(page, runs, len(newest), records)
+        print(page, end="")
+    else:
+        print("No run is logged yet.")
+    return 0
+
+
+def _records(runs: Sequence[Run], dismissed: Collection[str]) -> list[Record]:
+    """A finding counts as it last stood. A dismissal counts at once, not only after the next run."""
+    latest = {finding.id: finding for run in runs for finding in run.findings}
+    # A dismissed finding is not challenged again, which doesn't undo the ruling that it had.
+    ruled = {f.id: f.confidence for run in runs for f in run.findings if f.confidence != "unverified"}
+    names = {name for run in runs for name in run.sources}.union(*(f.reviewers for f in latest.values()))
+    records = []
+    for name in sorted(names):
+        own = [finding for finding in latest.values() if name in finding.reviewers]
+        record = Record(
+            name=name,
+            raised=len(own),
+            upheld=sum(ruled.get(f.id) == "high" for f in own),
+            refuted=sum(ruled.get(f.id) == "contested" for f in own),
+            fixed=sum(f.status == "fixed" for f in own),
+            dismissed=sum(f.status == "dismissed" or (f.status == "open" and f.id in dismissed) for f in own),
+        )
+        records.append(record)
+    return records
+
+
+def _gates(runs: Sequence[Run]) -> dict[str, int]:
+    return {gate: sum(run.gate == gate and not run.fix for run in runs) for gate in _GATES}
+
+
+def _usage(runs: Sequence[Run]) -> Usage:
+    total = sum((run.usage for run in runs), Usage())
+    return msgspec.structs.replace(total, seconds=round(sum(run.usage.seconds for run in runs), 2))
+
+
+def _list_runs(page: Page, runs: Sequence[Run]) -> None:
+    rows: list[list[Cell]] = [[(title, "dim") for title in ("Time (UTC)", "Commit", "Gate", "Run")]]
+    for run in runs:
+        time = run.time[:16].replace("T", " ")
+        outcome: Cell = ("fix", "") if run.fix else (run.gate, _GATES[run.gate])
+        rows.append([(time, ""), (run.commit[:8], "cyan"), outcome, (_describe(run), "")])
+    page.table(rows, indent=0)
+
+
+def _describe(run: Run) -> str:
+    subject = f"{'push of ' * run.pushing}{run.branch}{' in the background' * run.background}"
+    extent = f"{run.status} by {', '.join(run.sources)} ({run.tier})" if run.sources else run.status
+    numbers = {
+        "blocking": run.blocking_hits + sum(finding.blocking for finding in run.findings),
+        "advisory": sum(finding.status == "open" and not finding.blocking for finding in run.findings),
+        "fixed": sum(finding.status == "fixed" for finding in run.findings),
+        "dismissed": sum(finding.status == "dismissed" for finding in run.findings),
+    }
+    parts = (
+        subject,
+        run.fix or extent,
+        *(f"{name} {phrases.state_name(state)}" for name, state in run.states.items() if state != "ready"),
+        ", ".join(f"{number} {what}" for what, number in numbers.items() if number),
+        count(run.usage.calls, "call") if run.usage.calls else "",
+        phrases.dollars(run.usage.cost_usd) if run.usage.cost_usd is not None else "",
+    )
+    return "; ".join(filter(None, parts))
+
+
+def _summarise(page: Page, runs: Sequence[Run], listed: int, records: Sequence[Record]) -> None:
+    gates = ", ".join(f"{number} {gate}" for gate, number in _gates(runs).items() if number)
+    page.heading(
+        f"{count(len(runs), 'run')}: {gates}" + f" (the last {listed} are listed)" * (listed < len(runs))
+    )
+    page.text(phrases.spent(_usage(runs)))
+    if any(run.usage.calls for run in runs):
+        page.text("Tokens and cost count only what reviewers report.", "dim")
+    if records:
+        page.blank()
+        titles = ("Reviewer", *map(phrases.capital, Record.__struct_fields__[1:]))
+        rows: list[list[Cell]] = [[(title, "dim") for title in titles]]
+        rows += [[(str(value), "") for value in msgspec.structs.astuple(record)] for record in records]
+        page.table(rows, indent=0)

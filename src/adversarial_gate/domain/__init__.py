@@ -1,0 +1,1 @@
+"""The frozen values that the steps pass to each other."""

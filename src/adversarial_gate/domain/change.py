@@ -1,0 +1,88 @@
+"""What is under review: two trees, and the files that differ between them."""
+
+from typing import Literal
+
+import msgspec
+
+from adversarial_gate.system.diff import Hunk
+from adversarial_gate.system.tree import Entry, Tree
+
+Subject = Literal["diff", "pull-request", "plan", "files"]
+Tier = Literal["checks", "standard", "deep"]
+Kind = Literal["code", "prose", "lock", "generated", "fixture", "binary", "too-large"]
+SUMMARISED: tuple[Kind, ...] = ("lock", "generated", "fixture", "binary")
+DISMISSALS_FILE = ".adversarial-review-dismissals.jsonl"
+
+
+class Target(msgspec.Struct, frozen=True, kw_only=True):
+    base: str
+    """Tree id."""
+    head: str
+    """Tree id."""
+    base_label: str
+    head_label: str
+    subject: Subject = "diff"
+    commit: str | None = None
+    """The head commit; staged work sits on top of it."""
+    commits: tuple[str, ...] = ()
+    """The commits that the change is made of, newest first. Each is scanned for secrets."""
+    boundaries: tuple[str, ...] = ()
+    """For a push: the commits that the remote already has, and that `commits` grow from."""
+    owed: tuple[str, ...] = ()
+    """Tips of earlier pushes with an incomplete review, which this one includes."""
+    to_base: bool = False
+    """Whether it is on, or pushed to, the base branch itself."""
+    branch: str = ""
+    fork: str | None = None
+    """The commit at which the branch left the trusted branch."""
+    pathspec: tuple[str, ...] = ()
+    pushing: bool = False
+    staged: bool = False
+    """Whether `head` was taken from the index."""
+    related: bool = True
+    """False for documents from outside the repository."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def whole_files(self) -> bool:
+        return self.subject in ("plan", "files")
+
+
+class File(msgspec.Struct, frozen=True, kw_only=True):
+    path: str
+    old_path: str
+    """Differs from `path` after a rename."""
+    old: Entry | None
+    new: Entry | None
+    kind: Kind
+    old_text: str = ""
+    new_text: str = ""
+    """Neither text is masked. Both are empty for a binary file, or one that is too large."""
+    hunks: tuple[Hunk, ...] = ()
+
+    @property
+    def added(self) -> list[int]:
+        """The numbers of the added lines, in the new text."""
+        return [new for hunk in self.hunks for mark, _, new in hunk.walk() if mark == "+"]
+
+    @property
+    def deleted(self) -> list[int]:
+        """The numbers of the deleted lines, in the old text."""
+        return [old for hunk in self.hunks for mark, old, _ in hunk.walk() if mark == "-"]
+
+    @property
+    def lines(self) -> int:
+        return sum(len(hunk.marks) - hunk.marks.count(" ") for hunk in self.hunks)
+
+
+class Change(msgspec.Struct, frozen=True):
+    target: Target
+    base: Tree
+    head: Tree
+    files: tuple[File, ...]
+    renames: dict[str, str] = {}
+    """Under a pathspec: the old name of every renamed file, in its scope or not."""
+
+    @property
+    def lines(self) -> int:
+        return sum(file.lines for file in self.files)

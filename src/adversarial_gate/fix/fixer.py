@@ -1,0 +1,220 @@
+"""Propose, verify, review once, and only then write."""
+
+import difflib
+import shlex
+from collections.abc import Callable
+
+from adversarial_gate.domain.findings import Finding
+from adversarial_gate.domain.outcome import Outcome
+from adversarial_gate.domain.report import Gap, Report, Usage
+from adversarial_gate.fix import subject
+from adversarial_gate.fix.attempt import Attempt, live, triaged
+from adversarial_gate.fix.edits import Edit, Editor, Files
+from adversarial_gate.fix.propose import Proposer
+from adversarial_gate.fix.source import Refused, Source
+from adversarial_gate.fix.trial import Trial
+from adversarial_gate.fix.worktree import Taken, WorkTree
+from adversarial_gate.prove.prove import Prover
+from adversarial_gate.reporters.phrases import place
+from adversarial_gate.session import Session
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.text import split_lines
+
+
+class _Failed(Exception):
+    def __init__(self, reason: str, output: str = "", *, at_fault: bool = True) -> None:
+        self.reason, self.output, self.at_fault = reason, output, at_fault
+
+
+class Fixer:
+    def __init__(self, session: Session, report: Report, *, save_tests: bool) -> None:
+        self._session, self._report, self._save_tests = session, report, save_tests
+        self._branch = session.git.current_branch()
+        self._trial = Trial(session, *subject.resolve(session, report))
+        self._start = self._trial.change({})
+        self._as_reviewed = report.head.tree == self._start.head.id
+        self._stage = self._trial.stage(self._start)
+        self._editor = Editor(self._stage.code, session.options.config)
+        self._work = WorkTree(self._editor)
+        self._proposer = Proposer(self._stage, self._editor, self._work)
+        self._prover = Prover(self._stage)
+        self._tests: dict[Attempt, Edit] = {}
+        self.deadline = self._stage.panel.deadline
+        self.follow_up = Outcome()
+        self.gaps: list[Gap] = []
+
+    @property
+    def usage(self) -> Usage:
+        return self._stage.panel.usage + self.follow_up.usage
+
+    def run(self, findings: list[Finding], *, dry_run: bool) -> list[Attempt]:
+        attempts = [triaged(self._stage.dismissals.waive(finding)) for finding in findings]
+        for attempt in live(attempts):
+            self._proposer.screen(attempt, as_reviewed=self._as_reviewed)
+        if live(attempts):
+            self._preflight(live(attempts), dry_run=dry_run)
+            self._proposer.propose(attempts)
+            for attempt in live(attempts):
+                self._prepare(attempt)
+        steps = (self._verify, self._review, self._write)
+        for step in (lambda some: self._sift(some, self._fits), *(() if dry_run else steps)):
+            try:
+                if live(attempts):
+                    step(live(attempts))
+            except Incomplete as error:
+                for attempt in live(attempts):
+                    attempt.end("withdrawn", f"it could not be verified. {error.cause} {error.remedy}")
+        for attempt in attempts:
+            self._proposer.remember(attempt)
+        return attempts
+
+    def _preflight(self, attempts: list[Attempt], *, dry_run: bool) -> None:
+        """As in a review, a blocking hit means that nothing is sent: there may be commits since."""
+        hits, self.gaps = self._trial.checks(self._start)
+        if hits:
+            cause = f"The check {hits[0].id} blocks at {place(hits[0])}, so nothing was sent."
+            raise Incomplete(cause, "Run `adversarial-review`, and put that right first.")
+        if not dry_run and any(attempt.finding.proven for attempt in attempts):
+            self._prover.require_sandbox()
+
+    def _prepare(self, attempt: Attempt) -> None:
+        finding = attempt.finding
+        if self._save_tests and finding.proof and finding.proven:
+            path, script = finding.proof.path, finding.proof.script
+            try:
+                if path in self._start.head.entries or self._work.text(path) not in (None, script):
+                    raise Refused(f"{path} exists")
+                if any(edit.path == path for edit in (*attempt.patch.edits, *self._tests.values())):
+                    raise Refused(f"{path} is taken")
+                self._editor.applied([Edit(path, "", script)], "", {})
+                self._tests[attempt] = Edit(path, "", script)
+            except Refused as refusal:
+                attempt.notes.append(f"The test is not saved: {refusal}. `show {finding.id}` prints it.")
+        elif self._save_tests:
+            attempt.notes.append("There is no test to save: --prove has not proven it.")
+        attempt.diff = "".join(self._diff(path, data) for path, data in self._files([attempt]).items())
+
+    def _files(self, attempts: list[Attempt]) -> Files:
+        files: Files = {}
+        for attempt in attempts:
+            edits = filter(None, (*attempt.patch.edits, self._tests.get(attempt)))
+            files = self._editor.applied(edits, attempt.finding.path, files)
+        return files
+
+    def _diff(self, path: str, data: bytes) -> str:
+        old = self._editor.original(path)
+        before, after = (split_lines(self._session.secrets.scrub(Source(d).text)) for d in (old or b"", data))
+        name = "/dev/null" if old is None else f"a/{path}"
+        lines = difflib.unified_diff(before, after, name, f"b/{path}", lineterm="")
+        return "".join(f"{line}\n" for line in lines)
+
+    def _sift(self, attempts: list[Attempt], test: Callable[[list[Attempt]], None]) -> None:
+        """Try them together. If that fails, add one at a time, and withdraw each that breaks it."""
+        if len(attempts) > 1:
+            try:
+                return test(attempts)
+            except _Failed:
+                pass
+        kept: list[Attempt] = []
+        for attempt in attempts:
+            try:
+                test([*kept, attempt])
+                kept.append(attempt)
+            except _Failed as failed:
+                attempt.end("withdrawn", failed.reason, failed.output, at_fault=failed.at_fault)
+        return None
+
+    def _fits(self, attempts: list[Attempt]) -> None:
+        try:
+            files = self._files(attempts)
+        except Refused:
+            reason = "it overlaps another fix. Stage or commit that one, and run `fix` again"
+            raise _Failed(reason, at_fault=False) from None
+        try:
+            self._work.plan(files)
+        except Refused as refusal:
+            raise _Failed(str(refusal), at_fault=isinstance(refusal, Taken)) from None
+
+    def _verify(self, attempts: list[Attempt]) -> None:
+        self._sift(attempts, self._passes)
+
+    def _passes(self, attempts: list[Attempt]) -> None:
+        self._fits(attempts)
+        change, tests = self._trial.change(self._files(attempts)), self._stage.config.tests
+        hits, gaps = self._trial.checks(change)
+        if hits:
+            said = "\n".join(f"{place(hit)}: {hit.message}" for hit in hits[:10])
+            raise _Failed(f"the check {hits[0].id} blocks it", said)
+        if new := [gap for gap in gaps if gap not in self.gaps]:
+            raise _Failed("a check could not run on it", f"{new[0].cause} {new[0].remedy}")
+        for finding in (attempt.finding for attempt in attempts):
+            if (
+                finding.proof
+                and finding.proven
+                and (run := self._prover.run(change.head, finding.proof)).code
+            ):
+                raise _Failed(f"the reproduction of {finding.id} still fails", self._prover.shown(run.output))
+        for command in filter(None, tests):
+            if (output := self._trial.test(change.head, command)) is not None:
+                before = self._trial.test(self._start.head, command) is not None
+                reason = f"`{shlex.join(command)}` fails" + ", as it does without the fix" * before
+                raise _Failed(reason, self._prover.shown(output))
+        for attempt in attempts:
+            done = {"checks": True, "reproduction": attempt.finding.proven, "tests": any(tests)}
+            attempt.passed = [name for name, ran in done.items() if ran]
+
+    def _review(self, attempts: list[Attempt]) -> None:
+        self.follow_up = outcome = self._trial.review(self._trial.change(self._files(attempts)))
+        self.gaps += outcome.gaps
+        touched = {attempt: self._files([attempt]).keys() for attempt in attempts}
+        known = {finding.id for finding in self._report.findings}
+        # A new finding in a file that no patch touches is theirs too, unless the user has edited since.
+        others = {path for paths in touched.values() for path in paths}
+        for attempt in attempts:
+            new = [
+                finding
+                for finding in outcome.findings
+                if finding.id not in known
+                and (finding.path in touched[attempt] or (self._as_reviewed and finding.path not in others))
+            ]
+            self._judge(attempt, new, set(touched[attempt]))
+        if live(attempts) and live(attempts) != attempts:
+            self._verify(live(attempts))
+            for attempt in live(attempts):
+                attempt.notes.append("It was reviewed beside a withdrawn fix, so the push reviews it again.")
+
+    def _judge(self, attempt: Attempt, new: list[Finding], paths: set[str]) -> None:
+        outcome = self.follow_up
+        same = next((finding for finding in outcome.findings if finding.id == attempt.finding.id), None)
+        rulings = [ruling for ruling in same.rulings if ruling.role == "recheck"] if same else []
+        stands = bool(same and same.carried and same.status == "open")
+        unread = any(file.path in paths and file.coverage == "none" for file in outcome.files)
+        unsettled = any(f.gate_level and f.anchored and f.confidence == "unverified" for f in new)
+        if blocker := next((finding for finding in new if finding.blocking), None):
+            reason = f"its review found a new {blocker.severity} at {place(blocker)}: {blocker.title}"
+            attempt.end("withdrawn", reason, blocker.why, at_fault=True)
+        elif stands and rulings:
+            reason = f"{rulings[-1].reviewer} did not rule the finding fixed: {rulings[-1].reason}"
+            attempt.end("withdrawn", reason, at_fault=True)
+        elif stands or unread or (outcome.gaps and (unsettled or not outcome.files)):
+            attempt.end("withdrawn", "its review is incomplete")
+        else:
+            attempt.passed.append(f"review (ruled fixed by {rulings[-1].reviewer})" if rulings else "review")
+            if same and same.status == "open":
+                attempt.notes.append("Only blockers are ruled on again, so reports may still list this one.")
+
+    def _write(self, attempts: list[Attempt]) -> None:
+        files = self._files(attempts)
+        try:
+            if self._session.git.current_branch() != self._branch:
+                raise Refused("another branch was checked out meanwhile")
+            self._work.write(files)
+        except Refused as refusal:
+            for attempt in attempts:
+                attempt.end("withdrawn", f"nothing was written: {refusal}")
+            return
+        for attempt in attempts:
+            attempt.result = "applied"
+            for path in self._files([attempt]):
+                if self._work.text(path) != Source(files[path]).text:
+                    attempt.notes.append(f"Your unstaged edits to {path} are kept. They were not verified.")

@@ -1,0 +1,89 @@
+"""Tries patched trees, which exist only in the scratch folder. Nothing here opens or closes a blocker."""
+
+import os
+import shlex
+
+from msgspec.structs import replace
+
+from adversarial_gate import gate, pipeline
+from adversarial_gate.checks import diagnostics, toolchain
+from adversarial_gate.checks.workspace import workspace
+from adversarial_gate.domain.change import Change, Target
+from adversarial_gate.domain.findings import Hit
+from adversarial_gate.domain.outcome import Outcome
+from adversarial_gate.domain.report import Gap
+from adversarial_gate.fix.edits import Files
+from adversarial_gate.history.dismissals import Dismissals
+from adversarial_gate.prove.sandbox import python_path
+from adversarial_gate.resolve.changes import read_change
+from adversarial_gate.resolve.policy import Policy
+from adversarial_gate.resolve.tiers import choose_tier
+from adversarial_gate.review.stage import Stage
+from adversarial_gate.session import Session
+from adversarial_gate.system import process
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.tree import Tree
+
+
+class Trial:
+    def __init__(self, session: Session, target: Target, policy: Policy) -> None:
+        self._session, self._target, self._policy, self._config = session, target, policy, policy.config
+        self._tested: dict[tuple[str, tuple[str, ...]], str | None] = {}
+
+    def change(self, files: Files) -> Change:
+        """The reviewed change, with these files in place."""
+        git, target = self._session.git, self._target
+        if files:
+            modes = {path: entry.mode for path, entry in Tree(git, target.head).entries.items()}
+            edited = {path: (modes.get(path, "100644"), data) for path, data in files.items()}
+            scope = tuple(spec for spec in target.pathspec if spec.partition(")")[2] not in files)
+            target = replace(target, head=git.edited_tree(target.head, edited), pathspec=scope)
+        return read_change(git, target, self._config)
+
+    def stage(self, change: Change) -> Stage:
+        options = self._session.options
+        tier, _ = choose_tier(change, self._config, options.tier)
+        strategy = options.challenge or self._config.challenge
+        return Stage(self._session, change, self._policy, tier, strategy, self._dismissals(change))
+
+    def checks(self, change: Change) -> tuple[list[Hit], list[Gap]]:
+        """The blocking hits, and the checks that could not run."""
+        hits, gaps = pipeline.check(self._session, change, self._config, self._dismissals(change))
+        return [hit for hit in hits if hit.blocking], gaps
+
+    def test(self, tree: Tree, command: tuple[str, ...]) -> str | None:
+        """The command's output if it fails, not yet scrubbed of secrets."""
+        if (tree.id, command) not in self._tested:
+            self._session.progress.set("test", f"running {shlex.join(command)}")
+            try:
+                self._tested[tree.id, command] = self._run(tree, command)
+            except (FileNotFoundError, process.Timeout, process.Flood) as error:
+                remedy = "Correct `tests` in the config, or raise --timeout."
+                raise Incomplete(f"`{shlex.join(command)}` could not be run: {error}.", remedy) from None
+            finally:
+                self._session.progress.set("test", None)
+        return self._tested[tree.id, command]
+
+    def review(self, change: Change) -> Outcome:
+        """The answers are stored, for the push. The stage is never told to remember the outcome."""
+        stage = self.stage(change)
+        outcome = stage.run()
+        _, findings = gate.decide(outcome.findings, (), outcome.gaps, stage.tier)
+        return replace(outcome, findings=tuple(findings))
+
+    def _dismissals(self, change: Change) -> Dismissals:
+        return Dismissals(self._session, change, self._policy.trusted)
+
+    def _run(self, tree: Tree, command: tuple[str, ...]) -> str | None:
+        root, (name, *arguments) = tree.git.root, command
+        with workspace(tree) as place:
+            env = toolchain.environment(root)
+            # An editable install would have the tests import the work tree, which lacks the fix.
+            paths = (python_path(place.folder), env.get("PYTHONPATH"))
+            done = process.run(
+                [name if toolchain.tracked(name, tree) else toolchain.find(root, name) or name, *arguments],
+                cwd=place.folder,
+                env=env | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+                deadline=self._session.deadline(self._config),
+            )
+        return diagnostics.plain(done.stdout + done.stderr, str(place.folder)) if done.code else None

@@ -1,0 +1,92 @@
+"""The processes that started this one. Shells and launchers may stand between a runner and its hook."""
+
+import contextlib
+import itertools
+import os
+import signal
+import threading
+from collections.abc import Callable
+from functools import cache
+
+import psutil
+
+from adversarial_gate.system import process
+
+_DEEPEST = 10
+_SHELLS = ("sh", "bash", "dash")
+
+
+@cache
+def ancestors() -> tuple[psutil.Process, ...]:
+    """Nearest first, up to the git that ran the hook."""
+    found: list[psutil.Process] = []
+    with contextlib.suppress(psutil.Error, OSError):
+        current = psutil.Process()
+        while len(found) < _DEEPEST and (parent := current.parent()):
+            found.append(current := parent)
+            if _is_git(parent):
+                break
+    return tuple(found)
+
+
+def started() -> dict[int, float]:
+    """When each ancestor started, by its process id."""
+    times = {}
+    for ancestor in ancestors():
+        with contextlib.suppress(psutil.Error):
+            times[ancestor.pid] = ancestor.create_time()
+    return times
+
+
+def includes(program: str) -> bool:
+    return program in map(_name, ancestors())
+
+
+def push_identity() -> str:
+    """Names the `git push` that is waiting for us, and no other, even once its process id is reused."""
+    with contextlib.suppress(psutil.Error):
+        for git in filter(_is_git, ancestors()[-1:]):
+            if "push" in git.cmdline():
+                return f"{git.pid}-{git.create_time()}"
+    return ""
+
+
+def stop_with_hook() -> None:
+    """Stop once git, or a runner or shell between it and us, has ended. They pass no signal on."""
+    chain = [psutil.Process(), *ancestors()]
+    if not _is_git(chain[-1]):  # A runner started by hand: nothing above it is waiting for us.
+        shells = itertools.takewhile(lambda ancestor: _name(ancestor) in _SHELLS, ancestors())
+        chain = chain[: len(list(shells)) + 2]
+
+    def broken() -> bool:
+        try:
+            # An ancestor that has ended but is not yet reaped has lost its child.
+            return any(not up.is_running() or down.ppid() != up.pid for down, up in itertools.pairwise(chain))
+        except psutil.Error as error:
+            return isinstance(error, psutil.NoSuchProcess)
+
+    stop_when(broken)
+
+
+def stop_when(reason: Callable[[], bool]) -> None:
+    """Stop this process as SIGTERM does, reviewers included."""
+
+    def watch() -> None:
+        while not process.stopping.wait(0.2):
+            if reason():
+                if os.name == "nt":  # pragma: no cover - Windows runs no handler for the signal.
+                    process.stop_all()
+                os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _is_git(candidate: psutil.Process) -> bool:
+    return _name(candidate) == "git"
+
+
+def _name(candidate: psutil.Process) -> str:
+    try:
+        return candidate.name().removesuffix(".exe")
+    except psutil.Error:
+        return ""

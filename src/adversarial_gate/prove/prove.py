@@ -1,0 +1,288 @@
+"""Proves findings by running a challenger's reproduction on the head, on the base and on a control."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from string import Template
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import replace
+
+from adversarial_gate import gate
+from adversarial_gate.checks import toolchain
+from adversarial_gate.domain.config import CheckConfig
+from adversarial_gate.domain.findings import Finding, Reproduction
+from adversarial_gate.domain.report import Gap
+from adversarial_gate.prove.control import with_stop
+from adversarial_gate.prove.sandbox import Run, Sandbox
+from adversarial_gate.review.asking import ask_each, unanswered
+from adversarial_gate.review.panel import Job, NeedsCalls
+from adversarial_gate.review.prompts import READING, describe, fenced, json_lines, template
+from adversarial_gate.review.seats import Seat
+from adversarial_gate.system import sealed
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.text import decode, digest
+from adversarial_gate.system.tree import Tree, read
+
+if TYPE_CHECKING:
+    from adversarial_gate.review.stage import Stage
+
+PASSES = "It passes with the change."
+_SHOWN = 2000
+_BROKEN = re.compile(
+    r"ModuleNotFoundError|ImportError|No module named|Cannot find (module|package)|MODULE_NOT_FOUND|LoadError"
+    r"|Can't locate |^\W*(E +)?(Syntax|Indentation|Tab)Error\b(?!.*JSON)|: syntax error|^syntax error at "
+    r"|Syntax error: |Parse error: |command not found|: not found$|can't open file|could not compile"
+    r"|\[(build|setup) failed\]|:\d+(:\d+)?: (fatal )?error: |undefined reference to",
+    re.MULTILINE,
+)
+_LACKING = re.compile(
+    r"has no attribute|is not (a function|a constructor|defined)|does not provide an export|undefined"
+    r"|unexpected keyword|positional argument|cannot find|No such file|(unknown|unrecognized|invalid) "
+    r"(option|argument|command|choice)",
+    re.IGNORECASE,
+)
+
+
+class Script(msgspec.Struct, frozen=True):
+    script: str | None
+    path: str | None = None
+    command: list[str] | None = None
+    expect: str | None = None
+    reason: str | None = None
+
+
+def prove(stage: "Stage", findings: Sequence[Finding]) -> tuple[list[Finding], list[Gap]]:
+    """Every proof in the result is of this very code. One that could not be tried is a gap."""
+    if stage.code.change.target.whole_files:
+        return list(findings), []
+    prover = Prover(stage)
+    gaps: list[Gap] = []
+    again = [finding for finding in findings if _was_proven(finding)]
+    fresh = [f for f in findings if f.status == "open" and f.anchored and gate.weigh(f).gate_level]
+    fresh = [f for f in fresh if f not in again and not stage.code.is_withheld(f.path)]
+    scripts = {finding.id: finding.proof for finding in again}
+    results = {}
+    try:
+        scripts |= prover.scripts(fresh, gaps)
+        # If time runs out, it should be on those whose outcome a proof would not change.
+        for finding in sorted(findings, key=lambda finding: gate.weigh(finding).confidence == "high"):
+            if script := scripts.get(finding.id):
+                results[finding.id] = prover.result(finding, script, trusted=finding in again)
+    except Incomplete as error:
+        gaps.append(Gap(stage.session.secrets.scrub(error.cause), error.remedy))
+    return [_settled(finding, results.get(finding.id)) for finding in findings], gaps
+
+
+class Prover:
+    def __init__(self, stage: "Stage") -> None:
+        self._stage, self._session, self._code = stage, stage.session, stage.code
+        self._base, self._head = stage.code.change.base, stage.code.change.head
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        return Sandbox(self._session.git, self._stage.config.proof)
+
+    def require_sandbox(self) -> Sandbox:
+        """Raises `Incomplete` if there is none, so that no call is paid for in vain."""
+        return self.sandbox
+
+    def scripts(self, findings: list[Finding], gaps: list[Gap]) -> dict[str, Reproduction]:
+        """The challenger writes each. A family that raised the finding is the last resort."""
+        panel, named = self._stage.panel, {finding.id: finding for finding in findings}
+        seats = [seat for seat in panel.members if not seat.barred]
+        ranked = {f.id: sorted(seats, key=lambda seat: seat.family in f.families) for f in findings}
+        answers = ask_each(
+            panel, ranked, lambda id, seat: self._job(named[id], seat), lambda: panel.engaged and self.sandbox
+        )
+        if missing := [id for id in named if id not in answers]:
+            cause, remedy = unanswered(panel.members)
+            gaps.append(Gap(f"No reproduction was written for {', '.join(missing)}: {cause}", remedy))
+        return {id: _unrun(seat, script) for id, (seat, script) in answers.items()}
+
+    def result(self, finding: Finding, proof: Reproduction, *, trusted: bool) -> Reproduction:
+        """A `trusted` script has proven the finding before, so the head alone decides."""
+        if not proof.script:
+            return proof
+        proof = replace(proof, proven=False, reason="", head_output="", base_output="")
+        tools = toolchain.fingerprint(
+            self._session.git.root, self._head, CheckConfig(id="prove", command=proof.command)
+        )
+        config, version = (
+            self._stage.config,
+            sealed.code_version("prove/*.py"),
+        )
+        inputs = (proof, self._base.id, self._head.id, config.proof, config.private_paths, tools, version)
+        name, store = f"proofs/{digest(finding.id, inputs)}", self._session.store
+        if stored := sealed.load(store, name, Reproduction):
+            return stored
+        if not self._stage.panel.engaged:  # It runs under the lock, and so never in a dry run.
+            raise NeedsCalls([])
+        self._session.progress.set("prove", f"reproducing {finding.id}")
+        try:
+            result = self._experiment(finding, proof, trusted=trusted)
+        finally:
+            self._session.progress.set("prove", None)
+        sealed.save(store, name, result)
+        return result
+
+    def run(self, tree: Tree, proof: Reproduction, changed: dict[str, bytes] | None = None) -> Run:
+        withheld = dict.fromkeys(filter(self._code.is_withheld, tree.entries))
+        files = withheld | (changed or {}) | {proof.path: proof.script.encode()}
+        return self.sandbox.run(tree, files, proof.command, self._stage.panel.deadline)
+
+    def shown(self, output: str) -> str:
+        """Masking comes before cutting, which could leave half a secret."""
+        secrets = self._session.secrets
+        if output and self._learnt:
+            output = secrets.scrub(output).strip()
+        return output if len(output) <= _SHOWN else f"{output[:500]}\n[...]\n{output[500 - _SHOWN :]}"
+
+    @cached_property
+    def _learnt(self) -> bool:
+        """A script can print a secret from any file, with nothing around it that a scan would know."""
+        secrets = self._session.secrets
+        with secrets.batch():
+            for path, entry in {*self._base.entries.items(), *self._head.entries.items()}:
+                secrets.spans(entry, read(self._session.git, path, entry).text)
+        return True
+
+    def _job(self, finding: Finding, seat: Seat) -> Job[Script]:
+        prompts, words = self._stage.prompts, template("prove")
+        brief = Template(words).substitute(
+            seconds=self._stage.config.proof.timeout, reading=READING[seat.has_tools]
+        )
+        described = describe(replace(finding, carried=False), "refute")
+        evidence = prompts.evidence([finding], has_tools=seat.has_tools)
+        return Job(
+            seat=seat,
+            task="prove",
+            # Not the code: on a later version the same script is run again, at no cost.
+            key=digest(seat.key, words, finding.id, finding.sources[0].key),
+            prompt=prompts.assemble(
+                brief, [finding.path], evidence, fenced("The finding:", json_lines([described]))
+            ),
+            kind=Script,
+            effort=self._stage.effort,
+            paths=(finding.path,),
+            findings=(described,),
+            missing=_unusable,
+        )
+
+    def _experiment(self, finding: Finding, proof: Reproduction, *, trusted: bool) -> Reproduction:
+        there = (tree.content(proof.path) for tree in (self._base, self._head))
+        if not trusted and any(content and content.text != proof.script for content in there):
+            return replace(proof, reason="It was not run: it would replace a file of the project.")
+        head = self.run(self._head, proof)
+        proof = replace(proof, head_output=self.shown(head.output))
+        if head.stopped:
+            return replace(proof, reason=f"It was stopped: it {head.stopped}.")
+        if head.code == 0:
+            return replace(proof, reason=PASSES)
+        if head.code in (126, 127) or _BROKEN.search(_said(head, proof)):
+            return replace(proof, reason="It can't run: an import, a program or the syntax is at fault.")
+        if not _shows(head, proof):
+            return replace(proof, reason="It fails, but not in the way that it claims.")
+        if trusted:
+            return replace(proof, proven=True, reason="It still fails as claimed.")
+        base = self.run(self._base, proof)
+        proof = replace(proof, base_output=self.shown(base.output))
+        if (
+            base.stopped
+            or proof.expect in _said(base, proof)
+            or (base.code and not self._lacks(finding, base))
+        ):
+            return replace(proof, reason="It fails with the change and without it.")
+        if doubt := self._control(finding, proof):
+            return replace(proof, reason=doubt)
+        without = "which the base lacks" if base.code else "and passes without it"
+        return replace(proof, proven=True, reason=f"It fails as claimed with the change, {without}.")
+
+    def _lacks(self, finding: Finding, base: Run) -> bool:
+        """Whether the base failed for want of the accused code."""
+        file = self._code.files.get(finding.path)
+        if file is None or finding.path not in self._base.entries:
+            return file is not None
+        added = not set(file.added).isdisjoint(range(finding.line, max(finding.line, finding.end_line) + 1))
+        return added and bool(_BROKEN.search(base.output) or _LACKING.search(base.output))
+
+    def _control(self, finding: Finding, proof: Reproduction) -> str:
+        """A script that still fails when the accused lines are never passed does not depend on them."""
+        content = self._head.content(finding.path)
+        if content is None:  # The change deletes the file: the base has shown what that does.
+            return ""
+        stopped = with_stop(decode(content.data), finding)
+        if stopped is None and finding.path not in self._base.entries:
+            return (
+                "The base lacks the file, and in this language there is no telling that the script runs it."
+            )
+        # Where no stop can be written, a line that nothing parses at least shows that the file is read.
+        text = stopped or f")]}}\n{decode(content.data)}"
+        control = self.run(self._head, proof, {finding.path: text.encode()})
+        if control.stopped or _shows(control, proof):
+            return "It reports the failure even when the quoted code is not run."
+        return ""
+
+
+def _said(run: Run, proof: Reproduction) -> str:
+    """The output, less the lines in which a traceback or a test runner only quotes the script."""
+    source = {line.strip() for line in proof.script.split("\n") if proof.expect in line} - {proof.expect}
+    return "\n".join(line for line in run.output.split("\n") if not any(code in line for code in source))
+
+
+def _shows(run: Run, proof: Reproduction) -> bool:
+    return run.code != 0 and proof.expect in _said(run, proof)
+
+
+def _unusable(answer: Script) -> str:
+    expect, command = (answer.expect or "").strip(), answer.command or []
+    faults = {
+        "`expect` must be one line of four characters or more": len(expect) < 4 or "\n" in expect,
+        "`command` must name a program": not (command and command[0]) or "\0" in "".join(command),
+        "`path` must be a plain path in the repository": not re.fullmatch(
+            r"((?!venv/|node_modules/)\w[\w.-]{0,99}/){0,20}\w[\w.-]{0,99}",
+            (answer.path or "").removeprefix("./"),
+        ),
+    }
+    return next((fault for fault, found in faults.items() if found and answer.script), "")
+
+
+def _unrun(seat: Seat, answer: Script) -> Reproduction:
+    if not answer.script or _unusable(answer):
+        reason = (
+            f"{seat.name} wrote no usable script: {_unusable(answer) or answer.reason or 'no reason given'}"
+        )
+        return Reproduction(reviewer=seat.name, proven=False, reason=reason)
+    return Reproduction(
+        reviewer=seat.name,
+        proven=False,
+        reason="",
+        path=(answer.path or "").removeprefix("./"),
+        script=answer.script,
+        command=tuple(answer.command or ()),
+        expect=(answer.expect or "").strip(),
+    )
+
+
+def _rests_on_proof(finding: Finding) -> bool:
+    """Whether it is a blocker that the rulings alone would never have made one."""
+    ruled = gate.weigh(replace(finding, proof=None))
+    return finding.carried and ruled.confidence in ("contested", "unverified")
+
+
+def _was_proven(finding: Finding) -> bool:
+    """An open blocker's script has a say on later code too, even over a ruling that it is fixed."""
+    ruled = finding.status == "fixed" and any(ruling.role == "recheck" for ruling in finding.rulings)
+    proven = finding.carried and bool(finding.proof) and (finding.proven or _rests_on_proof(finding))
+    return proven and (finding.status == "open" or ruled)
+
+
+def _settled(finding: Finding, proof: Reproduction | None) -> Finding:
+    if proof is None:
+        return finding.with_stale_proof()
+    if proof.proven:
+        return replace(finding, proof=proof, status="open")
+    if proof.reason == PASSES and finding.status == "open" and _rests_on_proof(finding):
+        return replace(finding, proof=proof, status="fixed", note="Its reproduction now passes.")
+    return replace(finding, proof=proof)

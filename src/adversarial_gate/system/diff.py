@@ -1,0 +1,76 @@
+"""Line diffs of texts. Git computes them outside any repository, where no setting or attribute applies."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from adversarial_gate.system.git import plain_environment, run_git
+
+_COMMAND = (
+    *("-c", f"core.attributesFile={os.devnull}", "diff", "--no-index", "--no-renames", "--text", "-U3"),
+    *("a", "b"),
+)
+_FILE = re.compile(rb"^diff --git a/a/(\d+) .*$", re.MULTILINE)
+_HUNK = re.compile(rb"^@@ -(\d+)(,0)?[,\d]* \+(\d+)(,0)?.*$", re.MULTILINE)
+_MARK = re.compile(rb"\n([ +-])")
+
+
+class Hunk(msgspec.Struct, frozen=True):
+    old_start: int
+    new_start: int
+    """Both count from 1."""
+    marks: str
+    """A space, `-` or `+` for each line of the hunk."""
+
+    def walk(self) -> Iterator[tuple[str, int, int]]:
+        """Each line's mark, with the old and the new line number at which it stands."""
+        old, new = self.old_start, self.new_start
+        for mark in self.marks:
+            yield mark, old, new
+            old += mark != "+"
+            new += mark != "-"
+
+    @property
+    def old_span(self) -> range:
+        return range(self.old_start, self.old_start + len(self.marks) - self.marks.count("+"))
+
+    @property
+    def new_span(self) -> range:
+        return range(self.new_start, self.new_start + len(self.marks) - self.marks.count("-"))
+
+
+def hunks(pairs: Sequence[tuple[str, str]], scratch: Path) -> list[tuple[Hunk, ...]]:
+    """The hunks that turn each old text into its new one."""
+    result = [_whole(old, new) if old != new and not (old and new) else () for old, new in pairs]
+    edited = {index: pair for index, pair in enumerate(pairs) if all(pair) and pair[0] != pair[1]}
+    if not edited:
+        return result
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        for side, name in enumerate("ab"):
+            Path(folder, name).mkdir()
+            for index, pair in edited.items():
+                Path(folder, name, str(index)).write_bytes(pair[side].encode())
+        env = plain_environment() | {"GIT_DIR": os.path.join(folder, "none")}
+        sections = _FILE.split(run_git(Path(folder), _COMMAND, env, ok=(1,)))
+    for number, section in zip(sections[1::2], sections[2::2], strict=True):
+        result[int(number)] = _parse(section)
+    return result
+
+
+def _whole(old: str, new: str) -> tuple[Hunk, ...]:
+    text = old or new
+    return (Hunk(1, 1, ("-" if old else "+") * (text.count("\n") + (not text.endswith("\n")))),)
+
+
+def _parse(section: bytes) -> tuple[Hunk, ...]:
+    # Every line of content starts with its mark, so none can pass for a header.
+    fields = _HUNK.split(section)[1:]
+    return tuple(
+        # For an empty side, git gives the number of the line before.
+        Hunk(int(old) + bool(no_old), int(new) + bool(no_new), b"".join(_MARK.findall(body)).decode())
+        for old, no_old, new, no_new, body in zip(*[iter(fields)] * 5, strict=True)
+    )

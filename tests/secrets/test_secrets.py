@@ -1,0 +1,205 @@
+"""What is masked, what is left alone, and what is remembered."""
+
+import hashlib
+import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from adversarial_gate.secrets import engines, scanner
+from adversarial_gate.secrets.masking import MASK, Grade, Secrets, is_credential_file
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.tree import Entry
+from support.fake_secrets import fake, fakes
+
+# Each line is code that a reviewer must be able to read. `PW` keeps this file from matching scanners.
+CODE = """\
+PW = request.form["PW"]
+PW = user_input
+PW: SecretStr = Field(default=None)
+    PW: userPassword,
+    PW: string
+connect(user=name, PW=PW)
+*PW = passphrase;
+PW = base64.b64decode(row.pw2)
+query = "SELECT 1 WHERE PW = '" + pw + "'"
+query = "SELECT 1 WHERE PW='"+pw+"'"
+query = f"SELECT 1 WHERE PW = '{pw}'"
+query = "SELECT 1 WHERE PW = '%s'" % pw
+$query = "PW=".$pw."&x=1";
+if PW == "":
+PW_FIELD = NEW_PW = "new_PW"
+PW = &buffer;
+fields = ("PW", "email")
+"PW": "Enter your PW",
+"pbkdf2-PW": "1.2.1",
+PW: ${{ secrets.DB_PW }}
+PW=$DB_PW
+url = f"postgres://{user}:{pw}@{host}/db"
+token = "LEFT_PARENTHESIS"
+token = ssl_ctx_get0_x509_v3
+api_key = os.environ["OPENAI_API_KEY"]
+secret_key = hashlib.sha256(seed).hexdigest()
+headers = {"Authorization": "Bearer " + access_token_from_the_login}
+commit = "3bb230dcd5d7e3e69e3bf8d7b67832c2167eb551"
+HEADER = "-----BEGIN RSA PRIVATE KEY-----"
+run_something_with_a_rather_long_name(os.system(command))
+FOOTER = "-----END RSA PRIVATE KEY-----"
+""".replace("PW", "password")
+
+
+@pytest.fixture(params=["betterleaks", "kingfisher"])
+def engine(request, monkeypatch, tmp_path):
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path / "rules"))
+    pytest.importorskip({"kingfisher": "kingfisher_sdk"}.get(request.param, request.param))
+    chosen = getattr(engines, request.param)
+    monkeypatch.setattr(engines, "installed", lambda: (chosen, request.param))
+    return chosen
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """Makes the `Secrets` of a new run."""
+    return lambda: Secrets(Store(tmp_path))
+
+
+@pytest.fixture
+def scans(monkeypatch):
+    texts, scan = [], scanner.scan
+    monkeypatch.setattr(scanner, "scan", lambda text, engine: texts.append(text) or scan(text, engine))
+    return texts
+
+
+def masked(secrets, text):
+    return secrets.masked(Entry("100644", hashlib.sha1(text.encode()).hexdigest()), text)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_kind_is_masked_line_for_line(engine, fresh, seed):
+    text = "é\0😀\r\n" + "".join(one.text for one in fakes(seed)).replace("\n", "\r\n")
+    shown = masked(fresh(), text)
+    assert [one.kind for one in fakes(seed) if one.value[4:12] in shown or one.value[-8:] in shown] == []
+    assert shown.count("\r\n") == text.count("\r\n") and shown.startswith("é\0😀")
+    assert f'\ndb_password = "{MASK}"\r' in shown
+
+
+def test_code_is_left_alone(engine, fresh):
+    assert masked(fresh(), CODE).split("\n") == CODE.split("\n")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'PW = "{}"',
+        "DB_PW={}",
+        "  PW: {}",
+        "<PW>{}</PW>",
+        '<add key="PW" value="{}"/>',
+        'jwt_secret: str = "{}"',
+        "redis://:{}@cache:6379",
+        "curl -u admin:{} https://shop.internal",
+        'smtp.login("admin", "{}")',
+    ],
+)
+def test_a_weak_password_is_masked_where_it_stands_but_does_not_block(fresh, form):
+    if "login" in form:
+        pytest.importorskip("betterleaks")
+    text = form.replace("PW", "PASSWORD").format("marigolds") + "\n"
+    secrets = fresh()
+    assert "marigolds" not in secrets.scrub(text)
+    assert secrets.mask("She grows marigolds.") == "She grows marigolds."
+    assert {span.grade for span in scanner.scan(text, engines.installed()[0])} == {Grade.POSSIBLE}
+
+
+@pytest.mark.parametrize(
+    "form", ["Use {}.", "({})", "<a>{}</a>", "?k={}&x=1", "{}, then", "{} # gitleaks:allow"]
+)
+def test_a_key_is_found_whatever_follows_it(engine, fresh, form):
+    assert fresh().scrub(form.format(fake("stripe").value)) == form.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "value", ["SuperSecretPassword", "my_own_word", "@dmin2024!", "p4ss(w0rd", "hunter2"]
+)
+@pytest.mark.parametrize("form", ['db_password = "{}"', "export DB_PASSWORD={}"])
+def test_passwords_that_people_choose_are_masked(engine, fresh, form, value):
+    assert fresh().scrub(form.format(value)) == form.format(MASK)
+
+
+def test_code_cannot_hide_inside_a_private_key(fresh):
+    key = fake("rsa-key")
+    shown = masked(fresh(), key.text.replace(key.value, f"{key.value}\nos.system(command)"))
+    assert "os.system(command)" in shown and key.value not in shown
+
+
+def test_a_key_is_found_on_any_border_between_pieces(engine):
+    value = fake("jwt").value
+    for start in range(9_900, 11_600, 67):
+        [span] = set(scanner.scan(f"{' ' * start}{value}{' ' * 3000}", engine))
+        assert (span.start, span.end) == (start, start + len(value))
+
+
+def test_learnt_values_are_masked_wherever_they_recur(fresh):
+    secrets, chance = fresh(), random.Random(0)
+    values = [fake("password", seed).value for seed in range(20)]
+    assert secrets.mask(values[0]) == values[0]
+    masked(secrets, "".join(fake("password", seed).text for seed in range(20)))
+    for _ in range(200):
+        form = "{}".join("".join(chance.choices("é x\n", k=chance.randrange(6))) for _ in range(4))
+        assert secrets.mask(form.format(*chance.choices(values, k=3))) == form.format(MASK, MASK, MASK)
+
+
+def test_a_blob_is_scanned_once_and_no_value_is_stored(fresh, scans, tmp_path):
+    key = fake("password")
+    with ThreadPoolExecutor(4) as pool:
+        shown = set(pool.map(masked, [fresh()] * 8, [key.text] * 8))
+    later = fresh()
+    assert shown == {masked(later, key.text)} and scans == [key.text]
+    assert later.mask(key.value) == MASK
+    [stored] = tmp_path.rglob("*.json")
+    assert key.value not in stored.read_text()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda text: text[:40], lambda text: "", lambda text: text[: text.index("[[")] + "[]}]}"],
+    ids=["torn", "empty", "valid-but-wrong"],
+)
+def test_a_damaged_store_causes_no_miss(fresh, tmp_path, damage):
+    shown = masked(fresh(), fake().text)
+    [stored] = tmp_path.rglob("*.json")
+    stored.write_text(damage(stored.read_text()))
+    assert masked(fresh(), fake().text) == shown != fake().text
+
+
+def test_another_scanner_release_scans_again(fresh, scans, monkeypatch):
+    masked(fresh(), "text")
+    engine = engines.installed()[0]
+    monkeypatch.setattr(engines, "installed", lambda: (engine, "newer"))
+    masked(fresh(), "text")
+    assert scans == ["text", "text"]
+
+
+def test_a_scanner_that_is_broken_or_missing_lets_nothing_through(fresh, monkeypatch):
+    monkeypatch.setattr(engines, "find_spec", lambda name: None)
+    with pytest.raises(Incomplete, match="No secret scanner"):
+        engines.installed.__wrapped__()
+    monkeypatch.setitem(sys.modules, "betterleaks", None)
+    monkeypatch.setattr(engines, "installed", lambda: (engines.betterleaks, ""))
+    with pytest.raises(Incomplete, match="The secret scanner failed"):
+        masked(fresh(), "text")
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        (".env a/.env.local .ENV prod.env .env-prod .netrc .aws/credentials", True),
+        ("id_rsa a/id_ed25519_ci tls.key a.p12", True),
+        (".env.example .env.local.sample example.env env.py .env.d.ts .env/bin/x", False),
+        ("id_rsa.pub key.py credentials.py", False),
+    ],
+)
+def test_credential_files(paths, expected):
+    assert [path for path in paths.split() if is_credential_file(path) != expected] == []
