@@ -26,6 +26,8 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
     """The head commit; staged work sits on top of it."""
     commits: tuple[str, ...] = ()
     """The commits that the change is made of, newest first. Each is scanned for secrets."""
+    tags: tuple[str, ...] = ()
+    """The annotated tag objects that a push sends. Their messages are scanned for secrets."""
     boundaries: tuple[str, ...] = ()
     """For a push: the commits that the remote already has, and that `commits` grow from."""
     owed: tuple[str, ...] = ()
@@ -82,6 +84,8 @@ class Change(msgspec.Struct, frozen=True):
     files: tuple[File, ...]
     renames: dict[str, str] = {}
     """Under a pathspec: the old name of every renamed file, in its scope or not."""
+    oversize: str = ""
+    """Why the change is too large for models, if it is. The checks still run."""
 
     @property
     def lines(self) -> int:

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from adversarial_gate.domain.findings import Threshold
+
 Level = Literal["block", "warn", "off"]
 Strategy = Literal["refute", "validate", "judge"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
@@ -86,6 +88,10 @@ class Config(Section, frozen=True, kw_only=True):
     judge: Annotated[str, Meta(description="The reviewer that judges. It need not be on the panel.")] = ""
     min_families: Positive = 1
     challenge: Strategy = "refute"
+    block_at: Annotated[Threshold, Meta(description="The least severity that blocks.")] = "P1"
+    skip_branches: Annotated[
+        tuple[Name, ...], Meta(description="Pushes to these branches get the checks alone.")
+    ] = ()
     base: Annotated[str, Meta(description="The branch that changes are compared with.")] = ""
     deep_lines: Positive = 200
     risk_paths: Globs = ()

@@ -8,7 +8,10 @@ Severity = Literal["P0", "P1", "P2", "P3"]
 Confidence = Literal["high", "medium", "unverified", "contested"]
 Status = Literal["open", "fixed", "dismissed"]
 Verdict = Literal["upheld", "partial", "refuted", "unsure", "fixed"]
-Role = Literal["refute", "validate", "judge", "recheck"]
+Role = Literal["refute", "validate", "judge", "recheck", "reply"]
+Harm = Literal["security", "data", "crash", "wrong", "minor"]
+Reach = Literal["common", "supported", "unusual"]
+Threshold = Literal["P0", "P1", "P2", "never"]
 
 
 class Hit(msgspec.Struct, frozen=True, kw_only=True):
@@ -27,6 +30,8 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     """The handle for `dismiss`. The core sets it."""
     waived: str = ""
     """Why it doesn't block: an inline allowance or a dismissal."""
+    pending_dismissal: str = ""
+    """The reason of a dismissal that comes with the change, and counts only once a maintainer accepts it."""
 
 
 class Source(msgspec.Struct, frozen=True, kw_only=True):
@@ -55,6 +60,10 @@ class Ruling(msgspec.Struct, frozen=True, kw_only=True):
     condition: str = ""
     """For a rejection: what would have to be true for the finding to hold, and the evidence for that."""
     same_as: str = ""
+    harm: Harm | None = None
+    reach: Reach | None = None
+    argument: str = ""
+    """For the role `reply`: what the author said."""
 
 
 class Reproduction(msgspec.Struct, frozen=True, kw_only=True):
@@ -85,6 +94,10 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     within: str = ""
     """The line that opens its function or section, which tells the same code in two places apart."""
     severity: Severity
+    harm: Harm | None = None
+    reach: Reach | None = None
+    impact: str = ""
+    """The reason for the severity in words, such as "a crash, in a documented option"."""
     title: str
     why: str = ""
     example: str = ""
@@ -102,6 +115,10 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """The dismissal's reason."""
     note: str = ""
     """Why the gate treats it as it does, where that is not obvious."""
+    pending_dismissal: str = ""
+    """The reason of a dismissal that comes with the change, and counts only once a maintainer accepts it."""
+    dismiss_command: tuple[str, ...] = ()
+    """With `--reason` added, it dismisses the finding in any clone of the branch."""
 
     @property
     def gate_level(self) -> bool:

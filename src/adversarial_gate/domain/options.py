@@ -6,6 +6,7 @@ import msgspec
 
 from adversarial_gate.domain.change import Tier
 from adversarial_gate.domain.config import Strategy
+from adversarial_gate.domain.findings import Threshold
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):
@@ -15,6 +16,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     pathspec: tuple[str, ...] = ()
     tier: Tier | None = None
     challenge: Strategy | None = None
+    block_at: Threshold | None = None
     fast: bool = False
     prove: bool = False
     strict: bool = False

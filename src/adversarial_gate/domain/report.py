@@ -6,9 +6,10 @@ import msgspec
 
 from adversarial_gate.domain.change import Subject, Tier
 from adversarial_gate.domain.config import Strategy
-from adversarial_gate.domain.findings import Finding, Hit
+from adversarial_gate.domain.findings import Finding, Hit, Threshold
 
 Gate = Literal["pass", "fail", "incomplete"]
+Coverage = Literal["full", "summary", "none"]
 State = Literal[
     "ready", "disabled", "nested", "not_installed", "not_authed", "model_unusable", "rate_limited", "failed"
 ]
@@ -21,6 +22,8 @@ class Gap(msgspec.Struct, frozen=True):
     remedy: str
     lasting: bool = False
     """No later run of the same change could fill it."""
+    chosen: bool = False
+    """The team chose it: no reviewer is set up, or the trusted config keeps a path private."""
 
 
 class Side(msgspec.Struct, frozen=True):
@@ -30,7 +33,7 @@ class Side(msgspec.Struct, frozen=True):
 
 class FileReport(msgspec.Struct, frozen=True, kw_only=True):
     path: str
-    coverage: Literal["full", "summary", "none"]
+    coverage: Coverage
     reason: str = ""
     """Why the coverage is not full."""
     added: int = 0
@@ -45,6 +48,10 @@ class ReviewerReport(msgspec.Struct, frozen=True, kw_only=True):
     """Those that answered, where the reviewer tells."""
     reviewed: bool = False
     """Whether it gave a valid review, now or earlier."""
+    account: str = ""
+    """Who paid for this run's calls, where the reviewer tells."""
+    notes: tuple[str, ...] = ()
+    """What limited its answers, such as being unable to open files."""
     detail: str = ""
     remedy: str = ""
 
@@ -101,6 +108,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     recommendation: str = ""
     conclusion: str = ""
     """The judge's corrected conclusion."""
+    block_at: Threshold = "P1"
     strict: bool = False
     pushing: bool = False
     usage: Usage = Usage()

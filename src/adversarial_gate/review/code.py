@@ -4,12 +4,14 @@ import re
 
 from adversarial_gate.domain.change import DISMISSALS_FILE, SUMMARISED, Change, File
 from adversarial_gate.domain.config import Config
+from adversarial_gate.domain.report import Coverage
 from adversarial_gate.secrets.masking import Secrets, is_credential_file
 from adversarial_gate.system import tree
 from adversarial_gate.system.paths import matcher
 from adversarial_gate.system.text import split_lines, visible
 from adversarial_gate.system.tree import Entry
 
+PRIVATE = "private path"
 _NOTEBOOK_IMAGE = re.compile(r'(?<=": ")[A-Za-z0-9+/=]{500,}(?=(\\n)?")')
 
 
@@ -35,6 +37,18 @@ class Code:
     def is_shown(self, file: File) -> bool:
         """Whether its diff goes in a prompt. Otherwise it is at most named."""
         return file.kind not in (*SUMMARISED, "too-large") and not self.is_withheld(file.path)
+
+    def coverage(self, file: File) -> tuple[Coverage, str]:
+        """How much of the file a reviewer gets, and why if that is not all."""
+        if self.is_private(file.path):
+            return "none", PRIVATE
+        if file.kind == "too-large":
+            return "none", "larger than 10 MB"
+        if self.has_long_line(file):
+            return "none", "a line is too long for one call"
+        if not self.is_shown(file):
+            return "summary", file.kind if file.kind in SUMMARISED else "credentials"
+        return "full", ""
 
     def has_long_line(self, file: File) -> bool:
         """Whether it adds a line that no call could hold. An escape takes up to six characters."""

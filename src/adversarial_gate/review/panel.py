@@ -18,7 +18,7 @@ from adversarial_gate.review import answers, availability
 from adversarial_gate.review.code import Code
 from adversarial_gate.review.parallel import in_parallel
 from adversarial_gate.review.seats import Seat, seat_panel
-from adversarial_gate.review.workspace import Snapshot
+from adversarial_gate.review.snapshot import Snapshot
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
@@ -68,7 +68,7 @@ class Panel:
         self.deadline = session.deadline(self.config)
         self.engaged = False
         """Until it is, `run` raises `NeedsCalls`. That lets a run that needs no call skip the lock."""
-        self.snapshot = Snapshot(code, session.git.scratch)
+        self.snapshot = Snapshot(code, session.store, session.git.scratch, self.deadline)
         self.usage = Usage()
         self.answer_keys: dict[str, bool] = {}
         """The answers that this run rests on, and whether it paid for each."""

@@ -18,8 +18,12 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     schema: dict[str, Any]
     """JSON Schema of the answer: an object, with no references, in which every property is required."""
     findings: tuple[dict[str, Any], ...] = ()
+    others: tuple[dict[str, Any], ...] = ()
+    """The findings and dismissals that `same_as` may name, each with `id` and `title`."""
     folder: Path
     """The snapshot. A reviewer reads nothing else, and writes nothing here."""
+    before: Path | None = None
+    """The changed files as they were. It is `../before`, seen from `folder`, and as read-only."""
     scratch: Path
     """An empty folder for this call's own files."""
     effort: Effort
@@ -38,6 +42,10 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
+    account: str = ""
+    """Who paid, such as "Claude subscription" or "API key in ANTHROPIC_API_KEY"."""
+    note: str = ""
+    """What limited this answer, such as being unable to open files. The report shows it."""
 
 
 class ReviewerError(Exception):

@@ -23,7 +23,9 @@ class Command(Reviewer):
         description = request.scratch / "request.json"
         fields = {"task": request.task, "schema": request.schema, "findings": request.findings}
         description.write_bytes(
-            msgspec.json.encode({**fields, "model": self.config.model, "effort": request.effort})
+            msgspec.json.encode(
+                {**fields, "others": request.others, "model": self.config.model, "effort": request.effort}
+            )
         )
         done = process.run(
             self.config.command,
