@@ -17,6 +17,7 @@ from adversarial_gate.system.text import visible
 _M_ARENA_MAX = -8
 COMMANDS = {
     "init": "set this repository up",
+    "uninstall": "undo what `init` did",
     "doctor": "check the reviewers, hooks, base branch and config",
     "doc": "review a plan, a design or whole files",
     "show": "show the last report, or one finding",
