@@ -51,13 +51,23 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
 class ReviewerError(Exception):
     """Why a reviewer gave no answer, and what the user can do. Only `failed` is retried."""
 
-    def __init__(self, state: State, detail: str, remedy: str, *, until: float | None = None) -> None:
+    def __init__(
+        self,
+        state: State,
+        detail: str,
+        remedy: str,
+        *,
+        until: float | None = None,
+        retry_after: float | None = None,
+    ) -> None:
         super().__init__(detail)
         self.state = state
         self.detail = detail
         self.remedy = remedy
         self.until = until
         """For `rate_limited`: the vendor's reset time, in seconds since the epoch."""
+        self.retry_after = retry_after
+        """For `failed`: it is a brief throttle, and worth another try after this many seconds."""
 
 
 class Reviewer(abc.ABC):
@@ -83,6 +93,10 @@ class Reviewer(abc.ABC):
     @abc.abstractmethod
     def ask(self, request: Request) -> Reply:
         """Make one call. May raise `ReviewerError`, or anything that `process.run` raises."""
+
+    def can_read(self, env: dict[str, str]) -> bool:
+        """Whether it can open files on this machine. It is asked once, after the probe and before a call."""
+        return self.has_tools
 
     def nested(self, env: dict[str, str]) -> bool:
         """Whether this run was started from inside the same agent, where it can't run."""
