@@ -1,0 +1,1 @@
+"""Review comments on GitHub and GitLab."""
