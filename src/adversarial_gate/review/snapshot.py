@@ -33,6 +33,7 @@ class Snapshot:
         if filled:
             code, known = self._code, self._code.secrets.learnt
             write_snapshot(code.change.head, folder, code.secrets, code.is_withheld)
+            _write_before(code, Folder(parent / "before"))
             if code.secrets.learnt > known:
                 code.forget()
             parent.touch()  # The file system's own clock is the one to compare with.
@@ -47,6 +48,15 @@ class Snapshot:
         if self._folder and _newest(str(self._folder)) > self._written:
             self._folder = None
             self.notes[_WRITTEN] = None
+
+
+def _write_before(code: Code, folder: Folder) -> None:
+    """The changed files as they were, under their old paths."""
+    for file in code.change.files:
+        if file.old and not code.is_withheld(file.path) and not code.is_withheld(file.old_path):
+            content = read(code.change.base.git, file.old_path, file.old)
+            masked = code.secrets.masked(file.old, content.text)
+            folder.write(file.old_path, _shown(content, masked), _READ_ONLY)
 
 
 def _newest(folder: str) -> int:

@@ -1,6 +1,9 @@
 """An immutable git tree, read on demand."""
 
-from functools import cached_property
+import re
+import stat
+import sys
+from functools import cache, cached_property
 
 import msgspec
 
@@ -11,7 +14,7 @@ FILE_LIMIT = 10_000_000
 """A file past this many bytes is not read."""
 _SNIFFED = 8000
 
-SYMLINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
+SYMLINK, SUBMODULE, EXECUTABLE, FOLDER = "120000", "160000", "100755", "040000"
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True):
@@ -60,13 +63,38 @@ def decode_path(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace")
 
 
+def read_folder(git: Git, id: str) -> bytes:
+    """A tree object's bytes."""
+    found = git.read(id, sys.maxsize)
+    if found is None:
+        raise GitError("cat-file", f"the tree {id} is missing")
+    return found[1]
+
+
+def parse_folder(id: str, data: bytes) -> dict[str, Entry]:
+    """What a tree object lists, by name. A subfolder has the mode `FOLDER`."""
+    records = re.findall(rb"([0-7]+) ([^\0]*)\0(.{%d})" % (len(id) // 2), data, re.DOTALL)
+    return {decode_path(name): Entry(_usual_mode(mode), blob.hex()) for mode, name, blob in records}
+
+
+@cache
+def _usual_mode(written: bytes) -> str:
+    """Old repositories hold modes such as 100664, which git reads as one of five."""
+    mode = int(written, 8)
+    if stat.S_ISREG(mode):
+        return EXECUTABLE if mode & stat.S_IXUSR else "100644"
+    return {stat.S_IFDIR: FOLDER, stat.S_IFLNK: SYMLINK}.get(stat.S_IFMT(mode), SUBMODULE)
+
+
 class Tree:
     def __init__(self, git: Git, id: str) -> None:
         self.git = git
         self.id = id
+        self._folders: dict[str, dict[str, Entry]] = {}
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
+        """Every file. This costs as much as the repository is large, so prefer `entry` and `folder`."""
         entries = {}
         for record in self.git.run("ls-tree", "-r", "-z", "--full-tree", self.id).split(b"\0")[:-1]:
             meta, _, path = record.partition(b"\t")
@@ -74,6 +102,28 @@ class Tree:
             entries[decode_path(path)] = Entry(mode, blob)
         return entries
 
+    def folder(self, path: str = "") -> dict[str, Entry]:
+        """The files and subfolders of one folder, by name. Empty if there is no such folder."""
+        listing = self._listing(self.id)
+        for name in path.split("/") if path else ():
+            entry = listing.get(name)
+            if entry is None or entry.mode != FOLDER:
+                return {}
+            listing = self._listing(entry.blob)
+        return listing
+
+    def entry(self, path: str) -> Entry | None:
+        """The same as `entries.get(path)`, but only the folders on the way are read."""
+        folder, _, name = path.rpartition("/")
+        entry = None if path.startswith("/") else self.folder(folder).get(name)
+        return entry if entry and entry.mode != FOLDER else None
+
     def content(self, path: str) -> Content | None:
-        entry = self.entries.get(path)
+        entry = self.entry(path)
         return read(self.git, path, entry) if entry else None
+
+    def _listing(self, id: str) -> dict[str, Entry]:
+        if id not in self._folders:
+            id_in_full = self.git.tree(id) if id == self.id else id
+            self._folders[id] = parse_folder(id_in_full, read_folder(self.git, id_in_full))
+        return self._folders[id]
