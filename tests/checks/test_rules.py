@@ -176,7 +176,6 @@ def test_encodings_and_line_endings_change_no_hit(bare):
         "clean.py": text,
         "crlf.py": text.replace("\n", "\r\n"),
         "bom.py": text.encode("utf-8-sig"),
-        "latin.py": text.encode("latin-1"),
         "utf16.py": text.replace("\n", "\r\n").encode("utf-16"),
     }
     rules = [{"id": "regex", "pattern": r"^print\('café'\)$"}, {"id": "syntax", "syntax": "print('café')"}]

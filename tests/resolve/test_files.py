@@ -6,12 +6,14 @@ import sys
 
 import pytest
 
-from adversarial_gate.domain.change import File
+from adversarial_gate.domain.change import File, Target
 from adversarial_gate.domain.config import Config
+from adversarial_gate.resolve import changes
 from adversarial_gate.resolve.inert import is_inert
 from adversarial_gate.resolve.kinds import kind_of
 from adversarial_gate.resolve.tiers import is_risky
 from adversarial_gate.system.diff import Hunk, hunks
+from adversarial_gate.system.git import Git
 from adversarial_gate.system.tree import Content, Entry
 from adversarial_gate.testing import finding
 from support.stories import BUG, CODE, FIXED, added_lines, numbered
@@ -116,7 +118,7 @@ def test_what_no_call_can_hold_is_listed_as_unread(project):
     ("files", "lines", "width", "words"),
     [(1, 9, 1, ""), (1, 1_000_001, 1, "1,000,000"), (11, 100, 99_000, "100 MB"), (20_001, 1, 1, "20,000")],
 )
-def test_under_a_memory_cap_a_change_is_reviewed_and_one_past_a_limit_is_refused(
+def test_under_a_memory_cap_a_change_is_reviewed_and_one_past_a_limit_is_a_gap(
     project, files, lines, width, words
 ):
     blob = project.run(
@@ -127,6 +129,27 @@ def test_under_a_memory_cap_a_change_is_reviewed_and_one_past_a_limit_is_refused
     report = json.loads(project.run("sh", "-c", "ulimit -v 1048576; adversarial-review --format json").stdout)
     assert (report["gate"], len(project.calls())) == (("incomplete", 0) if words else ("pass", 2))
     assert all(words in gap["cause"] for gap in report["gaps"])
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "words", "held"),
+    [("MAX_TEXT", 500, "MB of text", 6), ("MAX_LINES", 50, "50 changed", 7), ("MAX_FILES", 6, "7 files", 7)],
+)
+def test_past_a_limit_every_file_is_listed_and_the_smallest_keep_their_hunks(
+    bare, tmp_path, monkeypatch, limit, value, words, held
+):
+    monkeypatch.setattr(changes, limit, value)
+    bare.start("", {})
+    bare.commit({"a.csv": "1,2\n" * 124, **{f"z{number}.py": "x = 1\n" for number in range(6)}})
+    git = Git(bare.root, tmp_path)
+    target = Target(
+        base=git.empty_tree, head=git.tree("HEAD"), base_label="", head_label="", pathspec=("[az]*",)
+    )
+    change = changes.read_change(git, target, Config())
+    git.close()
+    assert words in change.oversize and len(change.files) == 7
+    assert [bool(file.hunks) for file in change.files] == [held == 7] + [True] * 6
+    assert change.files[0].kind == ("code" if held == 7 else "too-large")
 
 
 @pytest.mark.parametrize(

@@ -66,11 +66,11 @@ def check(context: CheckContext, config: CheckConfig) -> Iterator[Hit]:
     search = re.compile(hint).search
     large: list[str] = []
     for file in context.files(config):
-        if file.kind != "code" or not _is_python(file.path, file.new_text):
+        if file.kind not in ("code", "too-large") or not _is_python(file.path, file.new_text):
             continue
         context.in_time(config)
         lines = split_lines(file.new_text)
-        if any(search(lines[number - 1]) for number in file.added):
+        if file.kind == "too-large" or any(search(lines[number - 1]) for number in file.added):
             for line in new_matches(context, file, "python", rule, large):
                 yield Hit(id=config.id, path=file.path, line=line, message=message, blocking=True)
     if large and config.level == "block":

@@ -37,7 +37,11 @@ def check(context: CheckContext, config: CheckConfig) -> Iterator[Hit]:
         language = language_of(file.path)
         if config.paths and not splitext(file.path)[1]:
             language = named  # A script without an ending.
-        if not language or not file.added or (named and not _related(language, named)):
+        if (
+            not language
+            or not (file.added or file.kind == "too-large")
+            or (named and not _related(language, named))
+        ):
             continue
         if (named or config.paths or language not in _DATA) and (rule := _rule(pattern, language)):
             for line in new_matches(context, file, language, rule, large):
@@ -49,12 +53,12 @@ def new_matches(
     context: CheckContext, file: File, language: str, rule: dict[str, Any], large: list[str]
 ) -> Iterator[int]:
     """A line for each match that starts on an added line, or that an added line inside it brought about."""
-    if max(len(file.new_text), len(file.old_text)) > SIZE_LIMIT:
+    if file.kind == "too-large" or max(len(file.new_text), len(file.old_text)) > SIZE_LIMIT:
         large.append(file.path)
         return
     added = set(file.added)
     before: set[int | None] | None = None
-    for node in _parsed(context.source(file), language).find_all(**rule):
+    for node in _parsed(file.new_text, language).find_all(**rule):
         first, last = node.range().start.line + 1, node.range().end.line + 1
         line = next((line for line in range(first, last + 1) if line in added), None)
         if line is not None and line != first:
@@ -69,8 +73,9 @@ def new_matches(
 
 def refuse(config: CheckConfig, large: list[str]) -> None:
     if large:
-        cause = f"The rule {config.id!r} did not parse {', '.join(large)}: over {SIZE_LIMIT:,} characters."
-        raise Incomplete(cause, "Exclude such files from the rule, or split them.")
+        cause = f"The rule {config.id!r} did not parse {', '.join(large[:10])}: too large."
+        remedy = f"Exclude files of over {SIZE_LIMIT:,} characters from the rule, or split the change."
+        raise Incomplete(cause, remedy)
 
 
 def problem(rule: Rule) -> str:

@@ -10,7 +10,7 @@ from adversarial_gate.domain.config import Config
 from adversarial_gate.resolve.kinds import kind_of
 from adversarial_gate.system import diff, tree
 from adversarial_gate.system.diff import Hunk
-from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.errors import UsageError
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
@@ -25,6 +25,7 @@ Versions = tuple[str, str, Entry | None, Entry | None]
 
 
 def read_change(git: Git, target: Target, config: Config, store: Store | None = None) -> Change:
+    """Size is never a reason to refuse: the checks and the open blockers apply to any change."""
     versions = list(differing(git, target.base, target.head, target.pathspec))
     if (
         target.pathspec
@@ -34,8 +35,9 @@ def read_change(git: Git, target: Target, config: Config, store: Store | None = 
         raise UsageError(f"No file matches {' '.join(target.pathspec)}.")
     everything = differing(git, target.base, target.head) if target.pathspec else ()
     renames = {path: old_path for old_path, path, *_ in everything if old_path != path}
-    files = read_files(git, versions, config, store)
-    return Change(target, Tree(git, target.base), Tree(git, target.head), files, renames)
+    files, text_size = _read(git, versions, config, store)
+    base, head = Tree(git, target.base), Tree(git, target.head)
+    return Change(target, base, head, files, renames, _oversize(files, text_size))
 
 
 def differing(git: Git, base: str, head: str, pathspec: Sequence[str] = ()) -> Iterator[Versions]:
@@ -52,35 +54,57 @@ def differing(git: Git, base: str, head: str, pathspec: Sequence[str] = ()) -> I
 def read_files(
     git: Git, versions: Sequence[Versions], config: Config, store: Store | None = None
 ) -> tuple[File, ...]:
-    if len(versions) > MAX_FILES:
-        raise _too_large(f"The change has {len(versions):,} files; the limit is {MAX_FILES:,}.")
-    files, size = [], 0
-    for old_path, path, old, new in versions:
-        before = tree.read(git, old_path, old) if old else None
-        after = tree.read(git, path, new) if new else None
-        kind = kind_of({old_path, path}, before, after, config)
-        unread = after is not None and (after.binary or after.too_large)
-        old_text = before.text if before and not unread else ""
-        new_text = after.text if after else ""
-        size += len(old_text) + len(new_text)
-        if size > MAX_TEXT:
-            raise _too_large(f"The changed files hold more than {MAX_TEXT // 10**6} MB of text.")
-        files.append(
-            File(
-                path=path,
-                old_path=old_path,
-                old=old,
-                new=new,
-                kind=kind,
-                old_text=old_text,
-                new_text=new_text,
-            )
-        )
+    """Every file, in the order given. One whose text is not held has the kind "too-large"."""
+    return _read(git, versions, config, store)[0]
+
+
+def _read(
+    git: Git, versions: Sequence[Versions], config: Config, store: Store | None
+) -> tuple[tuple[File, ...], int]:
+    """The files, and how much text they have. The smallest get the room that there is for it."""
+    found: dict[int, File] = {}
+    total = 0
+    sizes = _sizes(git, versions)
+    for index in sorted(range(len(versions)), key=sizes.__getitem__):
+        file = _file(git, versions[index], config)
+        size = len(file.old_text) + len(file.new_text)
+        total += size
+        if size and total > MAX_TEXT:
+            file = replace(file, kind="too-large", old_text="", new_text="")
+        found[index] = file
+    files = [found[index] for index in range(len(versions))]
     hunks = _hunks(git, files, store)
-    result = tuple(replace(file, hunks=found) for file, found in zip(files, hunks, strict=True))
-    if sum(file.lines for file in result) > MAX_LINES:
-        raise _too_large(f"The change has more than {MAX_LINES:,} changed lines.")
-    return result
+    return tuple(replace(file, hunks=its) for file, its in zip(files, hunks, strict=True)), total
+
+
+def _sizes(git: Git, versions: Sequence[Versions]) -> list[int]:
+    """The bytes of each file's two sides. Git is asked only if they might not all fit."""
+    if len(versions) * 2 * tree.FILE_LIMIT <= MAX_TEXT:
+        return [0] * len(versions)
+    blobs = [
+        [entry.blob for entry in (old, new) if entry and entry.mode != tree.SUBMODULE]
+        for _, _, old, new in versions
+    ]
+    asked = "".join(f"{blob}\n" for pair in blobs for blob in pair).encode()
+    answers = git.text("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked)
+    sizes = {blob: int(size) for blob, size in map(str.split, answers.splitlines()) if size.isdigit()}
+    return [sum(sizes.get(blob, 0) for blob in pair) for pair in blobs]
+
+
+def _file(git: Git, versions: Versions, config: Config) -> File:
+    old_path, path, old, new = versions
+    before = tree.read(git, old_path, old) if old else None
+    after = tree.read(git, path, new) if new else None
+    unread = after is not None and (after.binary or after.too_large)
+    return File(
+        path=path,
+        old_path=old_path,
+        old=old,
+        new=new,
+        kind=kind_of({old_path, path}, before, after, config),
+        old_text=before.text if before and not unread else "",
+        new_text=after.text if after else "",
+    )
 
 
 def _hunks(git: Git, files: Sequence[File], store: Store | None) -> list[tuple[Hunk, ...]]:
@@ -93,5 +117,11 @@ def _hunks(git: Git, files: Sequence[File], store: Store | None) -> list[tuple[H
     return hunks
 
 
-def _too_large(cause: str) -> Incomplete:
-    return Incomplete(cause, "Review it in pieces, with --base or a pathspec after `--`.", lasting=True)
+def _oversize(files: Sequence[File], text_size: int) -> str:
+    if len(files) > MAX_FILES:
+        return f"The change has {len(files):,} files; the limit is {MAX_FILES:,}."
+    if text_size > MAX_TEXT:
+        return f"The changed files hold more than {MAX_TEXT // 10**6} MB of text."
+    if sum(file.lines for file in files) > MAX_LINES:
+        return f"The change has more than {MAX_LINES:,} changed lines."
+    return ""

@@ -3,10 +3,10 @@
 import re
 from posixpath import basename
 
-from adversarial_gate.domain.change import DISMISSALS_FILE, Kind
+from adversarial_gate.domain.change import DISMISSALS_FILE, File, Kind
 from adversarial_gate.domain.config import Config
 from adversarial_gate.system.paths import matcher
-from adversarial_gate.system.tree import Content
+from adversarial_gate.system.tree import FILE_LIMIT, Content
 
 _LOCK = re.compile(
     r"(uv|poetry|pdm|pixi|Pipfile|Cargo|yarn|bun|deno|composer|Gemfile|Podfile|pubspec|mix|flake|conan"
@@ -37,12 +37,22 @@ def kind_of(paths: set[str], old: Content | None, new: Content | None, config: C
     sides = [side for side in (old, new) if side]
     if sides[-1].binary:
         return "binary"
+    if new and new.too_large:
+        return "too-large"
     kinds = {_by_name(path, sides[-1].size, config) for path in paths}
     kind = kinds.pop() if len(kinds) == 1 else "code"
     # Only a mark that the base already had counts: otherwise a change could exempt itself.
     if kind == "code" and old and all(_GENERATED_MARK.search(side.text[:1000]) for side in sides):
         return "generated"
-    return "too-large" if kind in ("code", "prose") and new and new.too_large else kind
+    return kind
+
+
+def is_bulk(file: File, config: Config) -> bool:
+    """Whether its names say that it is generated or data, so that it may be too large to read."""
+    kinds = {_by_name(path, FILE_LIMIT, config) for path in (file.path, file.old_path)}
+    return kinds <= {"generated", "fixture"} or all(
+        map(matcher(config.summarise_paths), (file.path, file.old_path))
+    )
 
 
 def _by_name(path: str, size: int, config: Config) -> Kind:

@@ -5,6 +5,7 @@ import re
 from adversarial_gate.domain.change import DISMISSALS_FILE, SUMMARISED, Change, File
 from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.report import Coverage
+from adversarial_gate.resolve.kinds import is_bulk
 from adversarial_gate.secrets.masking import Secrets, is_credential_file
 from adversarial_gate.system import tree
 from adversarial_gate.system.paths import matcher
@@ -19,6 +20,7 @@ class Code:
     def __init__(self, change: Change, config: Config, secrets: Secrets) -> None:
         self.change = change
         self.files = {file.path: file for file in change.files}
+        self.config = config
         self.secrets = secrets
         self._private = matcher(config.private_paths)
         self._old_paths = {file.path: file.old_path for file in change.files} | change.renames
@@ -42,6 +44,8 @@ class Code:
         """How much of the file a reviewer gets, and why if that is not all."""
         if self.is_private(file.path):
             return "none", PRIVATE
+        if file.kind == "too-large" and is_bulk(file, self.config):
+            return "summary", "generated or data, and larger than 10 MB"
         if file.kind == "too-large":
             return "none", "larger than 10 MB"
         if self.has_long_line(file):
@@ -62,7 +66,7 @@ class Code:
 
     def entry(self, path: str) -> Entry | None:
         """A path's state in the head tree."""
-        return self.files[path].new if path in self.files else self.change.head.entries.get(path)
+        return self.files[path].new if path in self.files else self.change.head.entry(path)
 
     def old_lines(self, file: File) -> list[str]:
         return self._shown(file.path, file.old, file.old_text)
