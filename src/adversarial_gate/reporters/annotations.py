@@ -8,7 +8,7 @@ import msgspec
 from adversarial_gate.domain.findings import Finding, Hit
 from adversarial_gate.domain.report import Gap, Report
 from adversarial_gate.reporters import phrases
-from adversarial_gate.system.text import digest, one_line, squeeze, visible
+from adversarial_gate.system.text import digest, one_line, split_lines, squeeze, visible
 
 Level = Literal["error", "warning", "note"]
 
@@ -20,6 +20,7 @@ class Annotation(msgspec.Struct, frozen=True, kw_only=True):
     """Only what blocks is an error."""
     title: str
     details: tuple[str, ...]
+    """Labelled texts. Each may have several lines."""
     path: str
     """Empty if the item has no place in the change."""
     line: int
@@ -71,7 +72,7 @@ def _of_hit(hit: Hit, fingerprint: str) -> Annotation:
         rule=_flat(f"check/{hit.id}"),
         level="error" if hit.blocking else "note" if hit.waived else "warning",
         title=_flat(f"{hit.id}{' (allowed)' if hit.waived else ''}: {first}"),
-        details=_details({"Output": output, "Allowed": hit.waived, "ID": hit.ref}),
+        details=_details([("Output", output), *phrases.aftermath(hit), ("ID", hit.ref)]),
         path=hit.path,
         line=max(0, hit.line),
         end_line=max(0, hit.line),
@@ -80,19 +81,17 @@ def _of_hit(hit: Hit, fingerprint: str) -> Annotation:
 
 
 def _of_finding(finding: Finding, fingerprint: str, changed: set[str]) -> Annotation:
-    doubted = finding.status != "open" or phrases.rejected(finding) or not finding.anchored
+    doubted = finding.status != "open" or phrases.rejected(finding)
     labels = ", ".join([finding.confidence, *phrases.marks(finding)])
-    details = {
-        "Why": finding.why,
-        "Example": finding.example,
-        "Fix": finding.fix,
-        "Found by": phrases.finders(finding),
-        **{phrases.capital(phrases.ruled(ruling)): ruling.reason for ruling in finding.rulings},
-        "Proof": phrases.proof(finding),
-        "Dismissed": finding.waived,
-        "Note": phrases.note(finding),
-        "ID": finding.id,
-    }
+    details = [
+        ("Impact", finding.impact),
+        *phrases.case(finding),
+        ("Found by", phrases.finders(finding)),
+        *(pair for ruling in finding.rulings for pair in phrases.hearing(ruling)),
+        *phrases.aftermath(finding),
+        ("If it is wrong", phrases.dismiss_command(finding) if finding.blocking else ""),
+        ("ID", finding.id),
+    ]
     line = max(0, finding.line) if finding.anchored else 0
     return Annotation(
         item=finding,
@@ -107,8 +106,15 @@ def _of_finding(finding: Finding, fingerprint: str, changed: set[str]) -> Annota
     )
 
 
-def _details(fields: dict[str, str]) -> tuple[str, ...]:
-    return tuple(_flat(f"{label}: {text}") for label, text in fields.items() if text.strip())
+def _details(fields: list[tuple[str, str]]) -> tuple[str, ...]:
+    """A text of several lines starts below its label, so that a list or a fence at its top stays one."""
+    details = []
+    for label, text in fields:
+        if text.strip():
+            lines = [visible(line).replace("\t", "    ") for line in split_lines(text)]
+            separator = "\n" if len(lines) > 1 else " "
+            details.append(separator.join([f"{_flat(label)}:", *lines]))
+    return tuple(details)
 
 
 def _flat(text: str) -> str:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from adversarial_gate.domain.findings import Finding
+from adversarial_gate.domain.findings import Finding, Hit
 from adversarial_gate.domain.report import Report
 from adversarial_gate.reporters import phrases
-from adversarial_gate.reporters.markup import block, code, document, escape, fields, paragraphs, table
+from adversarial_gate.reporters.markup import block, bullet, code, document, escape, fields, prose, table
 from adversarial_gate.reporters.phrases import place
 from adversarial_gate.system.text import count
 
@@ -24,6 +24,36 @@ def render(report: Report, *, colour: bool = False) -> str:
     for title, part in parts.items():
         blocks += [f"## {title}", *part(report)]
     return document(blocks)
+
+
+def summary(report: Report) -> str:
+    """The overview alone, for a pull request whose findings have comments of their own."""
+    return document(["## Adversarial review", *_overview(report), escape(report.recommendation)])
+
+
+def comment(item: Finding | Hit) -> str:
+    """One finding or check hit, for a thread on its line. The host shows the code."""
+    if isinstance(item, Hit):
+        title = f"**Check {code(item.id)} {'blocks' if item.blocking else 'warns'}** ({code(item.ref)})"
+        blocks = [title, _message(item), fields(phrases.aftermath(item))]
+    else:
+        blocks = [
+            f"**{phrases.standing(item)}: {escape(phrases.claim(item))}** ({code(item.id)})",
+            fields([("Impact", item.impact), *phrases.case(item), *phrases.aftermath(item)]),
+            escape(phrases.capital(phrases.sentence(phrases.provenance(item)))),
+        ]
+    return document([*blocks, *_how_to_dismiss(item)])
+
+
+def _message(hit: Hit) -> str:
+    first, _, output = hit.message.partition("\n")
+    return f"{escape(first)}\n\n{block(output)}" if output.strip() else escape(first)
+
+
+def _how_to_dismiss(item: Finding | Hit) -> Iterator[str]:
+    if item.blocking and not item.pending_dismissal:
+        yield "If it is wrong, dismiss it:"
+        yield block(phrases.dismiss_command(item))
 
 
 def _overview(report: Report) -> Iterator[str]:
@@ -47,7 +77,7 @@ def _overview(report: Report) -> Iterator[str]:
     rows = [
         [
             code(f.id),
-            f"**{f.severity} blocks**" if f.blocking else f.severity,
+            f"**{phrases.standing(f)}**" if f.blocking else f.severity,
             f.confidence,
             code(place(f)),
             escape(phrases.claim(f)),
@@ -57,6 +87,8 @@ def _overview(report: Report) -> Iterator[str]:
         for f in report.findings
     ]
     yield table(["ID", "Severity", "Confidence", "Place", "Claim", "Found by", "Ruling"], rows)
+    handles = [*((hit.ref, hit) for hit in report.checks), *((f.id, f) for f in report.findings)]
+    yield fields((f"{handle} awaits a maintainer", phrases.pending(item)) for handle, item in handles)
     yield from _facts(report)
     for number, call in enumerate(report.plan, 1):
         yield f"### Prompt {number}, to {escape(call.reviewer)} ({phrases.byte_size(call.bytes)})"
@@ -106,6 +138,7 @@ def _rulings(report: Report) -> Iterator[str]:
             standing = phrases.capital(_standing(finding, report))
             yield f"### {code(finding.id)} {standing}: {escape(finding.title)}"
             yield from argument(finding)
+            yield from _how_to_dismiss(finding)
     if unjudged:
         yield f"The judge gave no ruling on {count(len(unjudged), 'point')}. The raw reviews follow."
         for name in _sources(report):
@@ -118,7 +151,7 @@ def _raw_review(name: str, report: Report) -> Iterator[str]:
         for source in finding.sources:
             if source.reviewer == name:
                 yield f"#### {source.severity} at {code(place(finding))}: {escape(source.title)}"
-                yield from paragraphs(source.why)
+                yield prose(source.why)
                 if source.why == finding.why:  # A merged finding keeps one source's example and fix.
                     yield fields([("Example", finding.example), ("Fix", finding.fix)])
 
@@ -129,13 +162,13 @@ def argument(finding: Finding) -> Iterator[str]:
     yield f"{code(place(finding))} ({labels}{', blocks' if finding.blocking else ''})"
     if finding.quote:
         yield block(finding.quote)
-    yield fields(phrases.case(finding))
+    facts = [("Impact", finding.impact), ("Found by", phrases.finders(finding))]
+    yield fields([*facts, *phrases.case(finding), *phrases.other_claims(finding)])
     for ruling in finding.rulings:
-        yield f"**{escape(phrases.capital(phrases.ruled(ruling)))}:** {escape(ruling.reason)}"
+        yield fields(phrases.hearing(ruling))
         if ruling.quote and ruling.quote != finding.quote:
             yield f"It quotes {code(ruling.path or finding.path)}:"
             yield block(ruling.quote)
-        yield fields([("It would hold if", ruling.condition)])
     yield fields(phrases.aftermath(finding))
 
 
@@ -149,12 +182,12 @@ def _standing(finding: Finding, report: Report) -> str:
 
 
 def _conclusion(report: Report) -> Iterator[str]:
-    yield from paragraphs(report.conclusion)
+    yield prose(report.conclusion)
     if _unjudged(report) and not report.conclusion:
         yield "There is none, as the judge failed."
     standing = [f for f in phrases.open_findings(report) if _standing(f, report).endswith("accepted")]
     yield "\n".join(
-        f"- {code(f.id)} {f.severity} at {code(place(f))}: {escape(f.fix or f.title)}" for f in standing
+        bullet(f"{code(f.id)} {f.severity} at {code(place(f))}:", f.fix or f.title) for f in standing
     )
     yield f"**Recommendation:** {escape(report.recommendation)}" if report.recommendation else ""
 
@@ -167,10 +200,7 @@ def _rejections(report: Report) -> Iterator[str]:
         yield f"### {code(finding.id)} {escape(finding.title)}"
         pairs = [(f"Raised by {phrases.finders(finding)}", finding.why or finding.title)]
         for ruling in finding.rulings:
-            pairs += [
-                (phrases.capital(phrases.ruled(ruling)), ruling.reason),
-                ("It would hold if", ruling.condition),
-            ]
+            pairs += phrases.hearing(ruling)
         yield fields(pairs)
 
 

@@ -1,11 +1,12 @@
-"""Untrusted text in Markdown. It renders as the same characters, and as nothing else."""
+"""Untrusted text in Markdown. Its code and lists keep their shape, and nothing else in it is markup."""
 
 import html
 import re
 from collections.abc import Iterable, Sequence
 
 from adversarial_gate.reporters.page import inert
-from adversarial_gate.system.text import one_line, squeeze, visible
+from adversarial_gate.reporters.phrases import passages
+from adversarial_gate.system.text import one_line, split_lines, squeeze, visible
 
 # Hosts find addresses, mentions and issue numbers after they undo escapes. Only a code span hides them.
 _WORD = re.compile(r"([\w@#:/.+%?=&~-]+)", re.ASCII)
@@ -13,18 +14,27 @@ _LINKED = re.compile(r"@|://|www\.|#\d|GH-\d", re.IGNORECASE)
 _SYNTAX = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(\d*)([-+=:.)])(?!\d)")
 _SIMPLE = re.compile(r"[\w@:/.+-]+")
+# A code span is kept only where it stands apart from its neighbours, and has no bar to end a table cell.
+_SPAN = re.compile(r"(?<![^ (])(`[^`| ](?:[^`|]*[^`| ])?`)(?=[.,;:!?)]*(?: |$))")
+_LIST_ITEM = re.compile(r" *(?:[-*+]|[0-9]{1,9}[.)]) (?=\s*\S)")
 
 
 def escape(text: str) -> str:
     """One line of text, for a paragraph, a heading or a table cell."""
+    pieces = _SPAN.split(squeeze(visible(text)))
+    pieces[::2] = map(_words, pieces[::2])
+    return inert(_BLOCK_START.sub(r"\1\\\2", "".join(pieces)))
+
+
+def _words(text: str) -> str:
     pieces, plain = [], ""
-    for number, piece in enumerate(_WORD.split(squeeze(visible(text)))):
+    for number, piece in enumerate(_WORD.split(text)):
         if number % 2 and _LINKED.search(piece):
             pieces += [_literal(plain), f"`{piece}`"]
             plain = ""
         else:
             plain += piece
-    return inert(_BLOCK_START.sub(r"\1\\\2", "".join(pieces) + _literal(plain)))
+    return "".join(pieces) + _literal(plain)
 
 
 def _literal(text: str) -> str:
@@ -39,17 +49,38 @@ def code(name: str) -> str:
 def block(text: str) -> str:
     """Code, verbatim. It is quoted as well as fenced, so none of its lines starts a line of the page."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    lines = [fence, *visible(text).removesuffix("\n").split("\n"), fence]
+    lines = [fence, *map(visible, split_lines(text)), fence]
     return "\n".join(inert(f"> {line}") for line in lines)
 
 
-def paragraphs(text: str) -> list[str]:
-    return [escape(line) for line in text.split("\n") if line.strip()]
+def prose(text: str) -> str:
+    """A model's text, with its lines, lists and fenced code."""
+    return "\n\n".join(block(part) if is_code else _lines(part) for is_code, part in passages(text))
+
+
+def _lines(text: str) -> str:
+    paragraphs = re.split(r"\n\s*\n", visible(text).expandtabs(4))
+    # Two spaces at the end of a line keep the break.
+    return "\n\n".join("  \n".join(map(_line, paragraph.split("\n"))) for paragraph in paragraphs)
+
+
+def _line(line: str) -> str:
+    if item := _LIST_ITEM.match(line):
+        return item[0] + escape(line[item.end() :])
+    return "&nbsp;" * (len(line) - len(line.lstrip())) + escape(line)
+
+
+def bullet(label: str, text: str) -> str:
+    """A list item. The label is Markdown already."""
+    body = prose(text)
+    if "\n" not in body:
+        return f"- {label} {body}"
+    return f"- {label}\n\n" + "\n".join(f"  {line}" for line in body.split("\n"))
 
 
 def fields(pairs: Iterable[tuple[str, str]]) -> str:
     """A list of labelled texts, without the empty ones."""
-    return "\n".join(f"- **{escape(label)}:** {escape(text)}" for label, text in pairs if text.strip())
+    return "\n".join(bullet(f"**{escape(label)}:**", text) for label, text in pairs if text.strip())
 
 
 def table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

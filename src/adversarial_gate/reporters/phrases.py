@@ -1,10 +1,13 @@
 """What every format says, as plain text. Each format makes it safe in its own way."""
 
-from collections.abc import Iterable
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
 
 from adversarial_gate.domain.findings import Finding, Hit, Ruling
 from adversarial_gate.domain.report import FileReport, Gap, Report, ReviewerReport, Side, State, Usage
-from adversarial_gate.system.text import count
+from adversarial_gate.system.text import count, one_line, split_lines
 
 COMMAND = "adversarial-review"
 NO_RETRY = "Do not retry until the remedy is applied."
@@ -17,6 +20,7 @@ _VERDICTS = {
     "fixed": "ruled fixed by",
 }
 _VALIDATED = {"upheld": "confirmed by", "refuted": "rejected by", "unsure": "left ambiguous by"}
+_ROLES = {"judge": " as judge", "reply": " after a reply"}
 _STATES = {"not_authed": "not logged in", "rate_limited": "rate-limited"}
 
 
@@ -102,7 +106,7 @@ def finders(finding: Finding) -> str:
 def ruled(ruling: Ruling) -> str:
     """Such as `upheld by codex`."""
     verb = (_VERDICTS | _VALIDATED if ruling.role == "validate" else _VERDICTS)[ruling.verdict]
-    return f"{verb} {ruling.reviewer}{' as judge' if ruling.role == 'judge' else ''}"
+    return f"{verb} {ruling.reviewer}{_ROLES.get(ruling.role, '')}"
 
 
 def challenge(finding: Finding) -> str:
@@ -118,7 +122,7 @@ def marks(finding: Finding) -> list[str]:
     said = {
         finding.status: finding.status != "open",
         "proven": finding.proven,
-        "unanchored": not finding.anchored,
+        "quoted code not found": not finding.anchored,
         "deleted code": finding.deleted,
         "still open from an earlier run": finding.carried and finding.status == "open",
     }
@@ -129,36 +133,75 @@ def claim(finding: Finding) -> str:
     return f"{finding.title} [{', '.join(marks(finding))}]" if marks(finding) else finding.title
 
 
-def note(finding: Finding) -> str:
-    return finding.note or (
-        "" if finding.anchored else "The code that it quotes was not found, so it can't block."
-    )
-
-
-def proof(finding: Finding) -> str:
-    if not finding.proof:
-        return ""
-    return f"{'Reproduced' if finding.proven else 'Not reproduced'}. {finding.proof.reason}"
+def standing(finding: Finding) -> str:
+    """Such as `P1 blocks`."""
+    return f"{finding.severity} blocks" if finding.blocking else finding.severity
 
 
 def case(finding: Finding) -> list[tuple[str, str]]:
-    """The case for a finding, with the words of any source that put it differently."""
-    own = [
+    return [("Why", finding.why), ("Example", finding.example), ("Fix", finding.fix)]
+
+
+def other_claims(finding: Finding) -> list[tuple[str, str]]:
+    """The words of each reviewer that put it differently."""
+    return [
         (f"{source.reviewer} wrote", f"{source.severity} {sentence(source.title)} {source.why}")
         for source in finding.sources
-        if (source.title, source.why, source.severity) != (finding.title, finding.why, finding.severity)
+        if (source.title, source.why) != (finding.title, finding.why)
     ]
-    shared = {
-        "Found by": finders(finding),
-        "Why": finding.why,
-        "Example": finding.example,
-        "Fix": finding.fix,
-    }
-    return [*shared.items(), *own]
 
 
-def aftermath(finding: Finding) -> list[tuple[str, str]]:
-    return [("Proof", proof(finding)), ("Dismissed", finding.waived), ("Note", note(finding))]
+def hearing(ruling: Ruling) -> list[tuple[str, str]]:
+    return [
+        ("The author replied", ruling.argument),
+        (capital(ruled(ruling)), ruling.reason),
+        ("It would hold if", ruling.condition),
+    ]
+
+
+def aftermath(item: Finding | Hit) -> list[tuple[str, str]]:
+    """What became of a finding or a hit after it was raised."""
+    if isinstance(item, Hit):
+        return [("Allowed", item.waived), ("Pending", pending(item))]
+    proof = ""
+    if item.proof:
+        proof = f"{'Reproduced' if item.proven else 'Not reproduced'}. {item.proof.reason}"
+    return [("Proof", proof), ("Dismissed", item.waived), ("Pending", pending(item)), ("Note", item.note)]
+
+
+def pending(item: Finding | Hit) -> str:
+    """A dismissal that waits for a maintainer: its reason, and how to accept it."""
+    if not item.pending_dismissal:
+        return ""
+    label = os.environ.get("ADVERSARIAL_REVIEW_ACCEPT_LABEL") or "accept-dismissals"
+    return (
+        f"This change dismisses it: {sentence(item.pending_dismissal)} "
+        f"A maintainer accepts that with the label `{label}`."
+    )
+
+
+def dismiss_command(item: Finding | Hit) -> str:
+    """For a finding, the command works in any clone of the branch."""
+    words = (COMMAND, "dismiss", item.ref if isinstance(item, Hit) else item.id)
+    portable = item.dismiss_command if isinstance(item, Finding) else ()
+    return one_line(shlex.join([*(portable or words), "--reason", "TEXT"]))
+
+
+def passages(text: str) -> Iterator[tuple[bool, str]]:
+    """Split a model's text at its code fences. Each passage comes with whether it is code."""
+    fence, indent = "", ""
+    lines: list[str] = []
+    for line in split_lines(text):
+        match = re.fullmatch(r"(\s*)(`{3,}+|~{3,}+)([^`]*)", line)
+        if match and (not fence or (match[2].startswith(fence) and not match[3].strip())):
+            if any(map(str.strip, lines)):
+                yield bool(fence), "\n".join(lines).strip("\n")
+            indent, fence = ("", "") if fence else (match[1], match[2])
+            lines = []
+        else:
+            lines.append(line.removeprefix(indent))
+    if any(map(str.strip, lines)):
+        yield bool(fence), "\n".join(lines).strip("\n")
 
 
 def waivers(report: Report) -> list[tuple[str, str, str, str]]:

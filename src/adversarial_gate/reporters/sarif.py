@@ -9,15 +9,15 @@ from adversarial_gate.domain.findings import Finding
 from adversarial_gate.domain.report import Report
 from adversarial_gate.reporters.annotations import Annotation, annotations, gap_text, some_path
 from adversarial_gate.reporters.json import dumps
-from adversarial_gate.reporters.markup import escape
+from adversarial_gate.reporters.markup import prose
 from adversarial_gate.reporters.phrases import COMMAND
-from adversarial_gate.system.text import one_line
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
 
 def render(report: Report, *, colour: bool = False) -> str:
-    found = annotations(report)
+    """What was dismissed or allowed is left out: code scanning ignores `suppressions` and opens an alert."""
+    found = [each for each in annotations(report) if each.item.blocking or not _is_waived(each)]
     rules = [_rule(name) for name in sorted({annotation.rule for annotation in found})]
     invocation = {
         "executionSuccessful": report.gate != "incomplete" and not report.gaps,
@@ -35,6 +35,11 @@ def render(report: Report, *, colour: bool = False) -> str:
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
+def _is_waived(annotation: Annotation) -> bool:
+    item = annotation.item
+    return item.status == "dismissed" if isinstance(item, Finding) else bool(item.waived)
+
+
 def _rule(name: str) -> dict[str, object]:
     text = "A defect that a model reported" if name == "finding" else f"A hit of the deterministic {name}"
     return {"id": name, "shortDescription": _message(text)}
@@ -50,7 +55,7 @@ def _result(annotation: Annotation, report: Report) -> dict[str, object]:
         if isinstance(item, Finding)
         else {"id": item.ref}
     )
-    result: dict[str, object] = {
+    return {
         "ruleId": annotation.rule,
         "level": annotation.level,
         "message": _message(annotation.title, *annotation.details),
@@ -58,9 +63,6 @@ def _result(annotation: Annotation, report: Report) -> dict[str, object]:
         "partialFingerprints": {"quotedCode/v1": annotation.fingerprint},
         "properties": {**facts, "blocking": item.blocking},
     }
-    if item.waived and not item.blocking:
-        result["suppressions"] = [{"kind": "external", "justification": one_line(item.waived)}]
-    return result
 
 
 def _uri(path: str) -> str:
@@ -70,5 +72,5 @@ def _uri(path: str) -> str:
 
 def _message(*lines: str) -> dict[str, str]:
     """Even a plain message has syntax: `{0}` is a placeholder and `[text](target)` a link."""
-    forms = {"text": "\n".join(lines).replace("](", "]\\("), "markdown": "\n\n".join(map(escape, lines))}
+    forms = {"text": "\n".join(lines).replace("](", "]\\("), "markdown": "\n\n".join(map(prose, lines))}
     return {form: text.replace("{", "{{").replace("}", "}}") for form, text in forms.items()}

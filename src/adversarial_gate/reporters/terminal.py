@@ -147,7 +147,7 @@ def _argument(page: Page, finding: Finding) -> None:
         fields += [("why", finding.why), ("example", finding.example)]
     if finding.confidence == "high" or finding.blocking:
         fields.append(("fix", finding.fix))
-    fields += [("proof", phrases.proof(finding)), ("note", phrases.note(finding))]
+    fields += [(label.lower(), text) for label, text in phrases.aftermath(finding)]
     if any(text for _, text in fields):
         page.blank()
         action = f"({finding.action})" if finding.confidence == "high" else ""
