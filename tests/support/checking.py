@@ -46,7 +46,7 @@ def change(project, base, *commits):
     return project
 
 
-def check(project, *, registry=None, seconds=60, pathspec=(), **settings):
+def check(project, *, registry=None, seconds=60, pathspec=(), trusted=None, tags=(), **settings):
     """The hits and gaps of HEAD against main."""
     config = msgspec.convert(settings, Config)
     validate(config)
@@ -58,6 +58,7 @@ def check(project, *, registry=None, seconds=60, pathspec=(), **settings):
             head_label="HEAD",
             commits=tuple(git.text("rev-list", "main..HEAD").split()),
             pathspec=pathspec,
+            tags=tags,
         )
         store = store_of(project)
         context = CheckContext(
@@ -67,6 +68,7 @@ def check(project, *, registry=None, seconds=60, pathspec=(), **settings):
             store=store,
             secrets=Secrets(store),
             deadline=time.monotonic() + seconds,
+            **({"trusted": trusted} if trusted else {}),
         )
         return run_checks(context, registry or Registry())
 

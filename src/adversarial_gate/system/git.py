@@ -1,17 +1,25 @@
 """The one module that runs git. Objects that a run creates go to a private folder, never the user's."""
 
+import contextlib
+import math
 import os
 import shutil
 import subprocess
+import tempfile
 import threading
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
 
-_SETTINGS = ("core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0", f"core.hooksPath={os.devnull}")
+_SETTINGS = (
+    *("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}"),
+    *("-c", "gc.auto=0", "-c", "maintenance.auto=false"),
+)
 # With `-c` and GIT_CONFIG_COUNT, CI systems pass credentials and `safe.directory`.
 _DROPPED = {name for name in process.GIT_LOCAL_VARIABLES if "CONFIG_" not in name} | {
     "GIT_DIFF_OPTS",
@@ -20,6 +28,9 @@ _DROPPED = {name for name in process.GIT_LOCAL_VARIABLES if "CONFIG_" not in nam
 }
 _SMALL = 10_000_000
 _FIXED = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+_GRACE = 2.0
+"""The seconds that a command gets even past the deadline, since the report has still to be made."""
+_FETCH = ("fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
 
 
 class GitError(Incomplete):
@@ -31,17 +42,81 @@ class NotARepository(UsageError):
     pass
 
 
+class OutOfTime(Incomplete):
+    """Not a `GitError`, which callers may take for git's answer of "no"."""
+
+    def __init__(self, command: str) -> None:
+        super().__init__(f"The run's time ran out during git {command}.", "Raise --timeout.")
+
+
 def run_git(
-    cwd: Path, args: tuple[str, ...], env: Mapping[str, str], stdin: bytes = b"", ok: tuple[int, ...] = (0,)
+    cwd: Path,
+    args: tuple[str, ...],
+    env: Mapping[str, str],
+    stdin: bytes = b"",
+    ok: tuple[int, ...] = (0,),
+    deadline: float = math.inf,
 ) -> bytes:
+    command = next((arg for arg in args if not arg.startswith("-") and "=" not in arg), "")
+    with _start(cwd, args, env) as child, _until(deadline, child, command):
+        stdout, stderr = child.communicate(stdin)
+    if child.returncode not in ok:
+        raise GitError(command, stderr.decode(errors="replace").strip())
+    return stdout
+
+
+def _start(
+    cwd: Path,
+    args: Sequence[str],
+    env: Mapping[str, str],
+    stdin: int | IO[bytes] = subprocess.PIPE,
+    stderr: int = subprocess.PIPE,
+) -> "subprocess.Popen[bytes]":
     try:
-        done = subprocess.run(["git", *args], cwd=cwd, env=env, input=stdin, capture_output=True)
+        return subprocess.Popen(
+            ["git", *args], cwd=cwd, env=env, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr
+        )
     except FileNotFoundError:
         raise UsageError("git was not found on PATH. Install git 2.38 or newer.") from None
-    if done.returncode not in ok:
-        command = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)
-        raise GitError(command, done.stderr.decode(errors="replace").strip())
-    return done.stdout
+
+
+@contextlib.contextmanager
+def _until(deadline: float, child: "subprocess.Popen[bytes]", command: str) -> Iterator[None]:
+    """Kill git if this block passes the deadline or is interrupted."""
+    late = threading.Event()
+
+    def expire() -> None:
+        late.set()
+        _kill(child)
+
+    timer = threading.Timer(max(deadline - time.monotonic(), _GRACE), expire)
+    if deadline < math.inf:
+        timer.daemon = True
+        timer.start()
+    try:
+        yield
+    except BaseException:
+        _kill(child)
+        if not late.is_set():
+            raise
+    finally:
+        timer.cancel()
+    if late.is_set():
+        raise OutOfTime(command)
+
+
+def _kill(child: "subprocess.Popen[bytes]") -> None:
+    """A fetch that git has started would go on, and hold the pipes open."""
+    import psutil
+
+    family = []
+    if child.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            family = psutil.Process(child.pid).children(recursive=True)
+    child.kill()
+    for descendant in family:
+        with contextlib.suppress(psutil.Error):
+            descendant.kill()
 
 
 def plain_environment() -> dict[str, str]:
@@ -69,7 +144,11 @@ class Git:
         self.scratch = scratch
         self.is_stand_in = False
         """Outside any repository, an empty one in the scratch folder stands in."""
-        private = scratch / f"objects-{id(self)}"
+        self.deadline = math.inf
+        """A `time.monotonic` value. A command that passes it raises `OutOfTime`."""
+        self.objects = private = scratch / f"objects-{id(self)}"
+        """The run's own object folder, through which the user's is read."""
+        self._packs = Path(objects, "pack")
         (private / "info").mkdir(parents=True)
         (private / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
         kept = {name: value for name, value in environ.items() if name not in _DROPPED}
@@ -77,12 +156,13 @@ class Git:
         self._env = self._user_env | {"GIT_OBJECT_DIRECTORY": str(private)}
         self._reading = threading.Lock()
         self._reader: subprocess.Popen[bytes] | None = None
+        self._reader_may_fetch = False
 
     def run(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, ok: tuple[int, ...] = (0,)
     ) -> bytes:
-        settings = tuple(part for setting in _SETTINGS for part in ("-c", setting))
-        return run_git(self.root, (*settings, *args), {**self._env, **(env or {})}, stdin, ok)
+        env = {**self._environment(), **(env or {})}
+        return run_git(self.root, (*_SETTINGS, *args), env, stdin, ok, self.deadline)
 
     def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return self.run(*args, stdin=stdin, env=env).decode(errors="backslashreplace").strip()
@@ -96,7 +176,9 @@ class Git:
 
     def setting(self, *args: str) -> str:
         """Ask about the user's own configuration, which `run` partly overrides."""
-        return os.fsdecode(run_git(self.root, args, self._user_env, ok=(0, 1))).strip()
+        return os.fsdecode(
+            run_git(self.root, args, self._user_env, ok=(0, 1), deadline=self.deadline)
+        ).strip()
 
     def online(self, *args: str, deadline: float) -> str | None:
         """Talk to a remote, on the real repository. Only CI clones are deepened this way."""
@@ -140,6 +222,71 @@ class Git:
             raise GitError("cat-file", f"{name} can't be read in {tree}")
         return None
 
+    def stream(self, blob: str, size: int = 1 << 20) -> Iterator[bytes]:
+        """A blob of any length, in chunks of `size` bytes."""
+        with self._cat_file(("blob", blob), ()) as output:
+            while chunk := output.read(size):
+                yield chunk
+
+    def read_all(self, ids: Sequence[str]) -> Iterator[bytes]:
+        """The content of many objects, in order. Git unpacks the next while the caller works on one."""
+        with self._cat_file(("--batch", "--buffer"), ids) as output:
+            for id in ids:
+                header = output.readline().split()
+                data = output.read(int(header[2])) if len(header) == 3 else None
+                if data is None or output.read(1) != b"\n":
+                    raise GitError("cat-file", f"{id} is missing or cut short")
+                yield data
+
+    def sizes(self, ids: Iterable[str]) -> dict[str, int]:
+        """The size of each of these objects that is on this machine. Nothing is fetched."""
+        ids = list(ids)
+        if not ids:
+            return {}
+        # A partial clone fetches whatever it is asked about. An empty repository with its objects doesn't.
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            make_repository(Path(folder), self.objects, ids[0])
+            env = plain_environment() | {"GIT_DIR": folder}
+            args = ("cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer")
+            found = run_git(self.scratch, args, env, _lines(ids), deadline=self.deadline)
+        pairs = map(str.split, found.decode().splitlines())
+        return {id: int(size) for id, size in pairs if size.isdigit()}
+
+    @cached_property
+    def promised_packs(self) -> list[str]:
+        """What a partial clone has fetched so far. Empty in a full clone."""
+        return sorted(path.name for path in self._packs.glob("*.promisor"))
+
+    def prefetch(self, ids: Iterable[str]) -> None:
+        """In a partial clone, fetch those of these blobs that it lacks, in one batch."""
+        if not self.promised_packs:
+            return
+        wanted = set(ids)
+        missing = wanted - self.sizes(wanted).keys()
+        for remote in self._promisors() if missing else ():
+            # With several remotes, another may have what this one lacks. If none has, reading says so.
+            with contextlib.suppress(GitError):
+                fetch = ("-c", "fetch.negotiationAlgorithm=noop", *_FETCH, "--stdin", "--", remote)
+                self.run(*fetch, stdin=_lines(missing))
+                self.close()
+                return
+
+    def prefetch_change(
+        self, base: str, head: str, commits: Sequence[str] = (), pathspec: Sequence[str] = ()
+    ) -> None:
+        """`prefetch` each version of each file that differs between two trees, or that a commit changes."""
+        if not self.promised_packs:
+            return
+        options = ("diff-tree", "--stdin", "-r", "-c", "--root", "--raw", "--no-abbrev", "--no-renames")
+        asked = _lines([f"{self.tree(base)} {self.tree(head)}", *commits])
+        blobs = []
+        for line in self.text(*options, "--", *pathspec, stdin=asked).split("\n"):
+            if line.startswith(":"):
+                words = line.partition("\t")[0].lstrip(":").split()[:-1]
+                sides = zip(words[: len(words) // 2], words[len(words) // 2 :], strict=True)
+                blobs += [blob for mode, blob in sides if mode not in ("000000", "160000")]
+        self.prefetch(blobs)
+
     @cached_property
     def empty_tree(self) -> str:
         return self.text("hash-object", "-t", "tree", "-w", "--stdin")
@@ -167,7 +314,7 @@ class Git:
             blob = content if isinstance(content, str) else self.text(*write, stdin=content)
             records.append(os.fsencode(f"{mode} {blob}\t{path}\0"))
         self.run("update-index", "-z", "--index-info", stdin=b"".join(records), env=env)
-        return self.text("write-tree", env=env)
+        return self.text("write-tree", "--missing-ok", env=env)
 
     def close(self) -> None:
         if self._reader:
@@ -175,32 +322,84 @@ class Git:
                 self._reader.kill()
             self._reader = None
 
+    def _environment(self) -> dict[str, str]:
+        """Past the deadline, a partial clone fetches nothing more."""
+        if time.monotonic() > self.deadline:
+            return self._env | {"GIT_ALLOW_PROTOCOL": "none"}
+        return self._env
+
+    def _promisors(self) -> list[str]:
+        """The remotes from which a partial clone can get its missing objects."""
+        listed = self.setting("config", "--type=bool", "--get-regexp", r"^remote\..*\.promisor$").split("\n")
+        keys = [line.removesuffix(".promisor true") for line in listed if line.endswith(" true")]
+        return [key.removeprefix("remote.") for key in keys]
+
+    @contextlib.contextmanager
+    def _cat_file(self, args: Sequence[str], ids: Iterable[str]) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile(dir=self.scratch) as asked:
+            asked.write(_lines(ids))
+            asked.seek(0)
+            command = (*_SETTINGS, "cat-file", *args)
+            child = _start(self.root, command, self._environment(), asked, subprocess.DEVNULL)
+        with child, _until(self.deadline, child, "cat-file"):
+            assert child.stdout
+            yield child.stdout
+            if child.wait():
+                raise GitError("cat-file", f"exit status {child.returncode} for {' '.join(args)}")
+
     def _ask(self, name: str, limit: int, start: int) -> tuple[str, int, bytes] | None:
         if "\n" in name:
             return None
         with self._reading:
-            self._reader = self._reader or subprocess.Popen(
-                ["git", "cat-file", "--batch", "--follow-symlinks"],
-                cwd=self.root,
-                env=self._env,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-            )
-            asking, answers = self._reader.stdin, self._reader.stdout
-            assert asking and answers
-            asking.write(os.fsencode(f"{name}\n"))
-            asking.flush()
-            fields = answers.readline().split()
-            if len(fields) != 3 or not fields[2].isdigit():
-                if fields[-1:] != [b"missing"]:  # Git has exited, or has more to say about a symlink.
-                    self.close()
-                return None
-            size = int(fields[2])
-            data = answers.read(size + 1)[:-1] if size <= limit else answers.read(start)
-            if size > limit:
+            if self._reader_may_fetch and time.monotonic() > self.deadline:
                 self.close()
-            elif len(data) < size:
+            if self._reader is None:
+                command = (*_SETTINGS, "cat-file", "--batch", "--follow-symlinks")
+                self._reader = _start(self.root, command, self._environment(), stderr=subprocess.DEVNULL)
+                self._reader_may_fetch = bool(self.promised_packs) and time.monotonic() <= self.deadline
+            # A timer costs more than a read, and only a read that fetches can take long.
+            if not self._reader_may_fetch:
+                return self._exchange(self._reader, name, limit, start)
+            try:
+                with _until(self.deadline, self._reader, "fetch"):
+                    return self._exchange(self._reader, name, limit, start)
+            except OutOfTime:
                 self.close()
-                raise GitError("cat-file", f"{name} is cut short")
-            return fields[0].decode(), size, data
+                raise
+
+    def _exchange(
+        self, reader: "subprocess.Popen[bytes]", name: str, limit: int, start: int
+    ) -> tuple[str, int, bytes] | None:
+        asking, answers = reader.stdin, reader.stdout
+        assert asking and answers
+        asking.write(os.fsencode(f"{name}\n"))
+        asking.flush()
+        fields = answers.readline().split()
+        if len(fields) != 3 or not fields[2].isdigit():
+            if fields[-1:] != [b"missing"]:  # Git has exited, or has more to say about a symlink.
+                self.close()
+            return None
+        size = int(fields[2])
+        data = answers.read(size + 1)[:-1] if size <= limit else answers.read(start)
+        if size > limit:
+            self.close()
+        elif len(data) < size:
+            self.close()
+            raise GitError("cat-file", f"{name} is cut short")
+        return fields[0].decode(), size, data
+
+
+def make_repository(git_dir: Path, objects: Path, any_id: str) -> None:
+    """Make an empty repository that reads another's objects. The length of an id tells their format."""
+    for name in ("objects/info", "refs"):
+        (git_dir / name).mkdir(parents=True)
+    (git_dir / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+    (git_dir / "HEAD").write_bytes(b"ref: refs/heads/main\n")
+    if len(any_id) == 64:
+        (git_dir / "config").write_bytes(
+            b"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat=sha256\n"
+        )
+
+
+def _lines(words: Iterable[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode()
