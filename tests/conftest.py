@@ -1,4 +1,7 @@
+import os
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -7,7 +10,11 @@ from support.stories import CODE
 
 # Started in the background or under nohup, we would pass "ignore" on to every program that we signal.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGHUP, signal.SIG_DFL)
+if sys.platform != "win32":
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+# The secret scanner takes seconds to compile its rules, so all tests and runs share them.
+os.environ.setdefault("KF_RULE_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "scanner-rules"))
 
 
 @pytest.fixture

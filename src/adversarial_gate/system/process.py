@@ -3,7 +3,6 @@
 import contextlib
 import os
 import queue
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +14,9 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
+
+if sys.platform == "win32":  # pragma: no cover
+    from adversarial_gate.system import windows
 
 OUTPUT_LIMIT = 32_000_000
 # Set for every child. It stops a reviewer that runs git from starting a second review.
@@ -30,6 +32,7 @@ GIT_LOCAL_VARIABLES = frozenset(
     )
 )
 _HOOK_PREFIXES = ("PRE_COMMIT", "PREK_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EDITOR", "GIT_CONFIG_KEY_")
+_WINDOWS_ENDINGS = (".com", ".exe", ".bat", ".cmd")
 
 # Both shells hold a pipe from us, which closes even if we are killed outright. The first then kills one
 # child's process group. The second, one for the run, kills whatever left its group but has our mark.
@@ -76,6 +79,19 @@ def search_path(env: Mapping[str, str]) -> list[str]:
     return list(filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep)))
 
 
+def find(name: str, env: Mapping[str, str], cwd: Path | None = None) -> str | None:
+    """A program's absolute path. A name with a folder in it is relative to `cwd`.
+
+    On Windows, `shutil.which` would look in the current folder first, which holds the code under review.
+    """
+    folders = [os.path.abspath(cwd or ".")] if os.path.dirname(name) else search_path(env)
+    endings = [""]
+    if sys.platform == "win32" and not name.lower().endswith(_WINDOWS_ENDINGS):  # pragma: no cover
+        endings = list(_WINDOWS_ENDINGS)
+    paths = (os.path.join(folder, name + ending) for folder in folders for ending in endings)
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+
+
 def run(
     argv: Sequence[str],
     *,
@@ -94,8 +110,7 @@ def run(
     may raise to stop the child. Raises `FileNotFoundError`, `Timeout` or `Flood`.
     """
     env = child_environment() if env is None else env
-    name = os.path.join(cwd, argv[0]) if os.path.dirname(argv[0]) else argv[0]
-    program = shutil.which(name, path=os.pathsep.join(search_path(env)))
+    program = find(argv[0], env, cwd)
     if program is None:
         raise FileNotFoundError(f"{argv[0]} was not found, or is not executable")
     with _spawn([program, *argv[1:]], cwd, env, stdin) as child:
@@ -104,7 +119,7 @@ def run(
 
 
 def stop_all() -> None:
-    """Kill every child, and on Linux the descendants that left their process group."""
+    """Kill every child, and on Linux and Windows the descendants that left their process group."""
     stopping.set()
     for child in list(_running):
         _kill(child)
@@ -137,17 +152,20 @@ def _spawn(
     with tempfile.NamedTemporaryFile(prefix="adversarial-review-") as source:
         source.write(stdin.encode())
         source.seek(0)
-        posix = os.name == "posix"
-        _ensure_sweeper()
-        child = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHED, source.name, *argv] if posix else argv,
-            cwd=cwd,
-            env={**env, ACTIVE: _MARK},
-            stdin=subprocess.PIPE if posix else source,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
+        env = {**env, ACTIVE: _MARK}
+        if sys.platform == "win32":  # pragma: no cover
+            child = windows.Child(argv, cwd, env, source)
+        else:
+            _ensure_sweeper()
+            child = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHED, source.name, *argv],
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
         _running.add(child)
         try:
             yield child
@@ -161,7 +179,8 @@ def _spawn(
 
 def _kill(child: "subprocess.Popen[bytes]") -> None:
     if sys.platform == "win32":  # pragma: no cover
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True)
+        assert isinstance(child, windows.Child)
+        child.kill_job()
     else:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
@@ -217,7 +236,7 @@ def _collect(
         if (listener := listeners[index]) and b"\n" in chunk:
             end = output[index].rindex(b"\n")
             for line in output[index][reported[index] : end].split(b"\n"):
-                listener(line.decode(errors="replace"))
+                listener(line.removesuffix(b"\r").decode(errors="replace"))
             reported[index] = end + 1
     for listener, data, done in zip(listeners, output, reported, strict=True):
         if listener and data[done:]:

@@ -2,8 +2,9 @@
 
 import contextlib
 import os
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -16,6 +17,7 @@ T = TypeVar("T")
 FORMAT = 1
 NAME = "adversarial-review"
 SCRATCH_PREFIX = f"{NAME}-scratch-"
+_BUSY_SECONDS = 10
 
 
 class _Stored(msgspec.Struct, Generic[T]):
@@ -42,7 +44,7 @@ class Store:
     def read(self, name: str, kind: type[T]) -> T | None:
         path = self.path(name)
         try:
-            return decode(path.read_bytes(), kind)
+            return decode(_when_free(path.read_bytes), kind)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, ValueError):
@@ -81,19 +83,21 @@ class Store:
     def delete(self, name: str) -> None:
         if self.writable:
             with self._tolerant():
-                self.path(name).unlink(missing_ok=True)
+                _when_free(lambda: self.path(name).unlink(missing_ok=True))
 
     def append(self, name: str, value: object) -> None:
         """Add one line to a log, in one write."""
         if not self.writable:
             return
         path = self.folder / f"{name}.jsonl"
-        with self._tolerant():
+        with self._tolerant(), contextlib.ExitStack() as held:
             path.parent.mkdir(parents=True, exist_ok=True)
+            if sys.platform == "win32":  # pragma: no cover - There, to append is to seek and then write.
+                self._acquire([path.name], time.monotonic() + _BUSY_SECONDS, held)
             with path.open("a+b", buffering=0) as file:
                 file.seek(max(0, file.tell() - 1))
                 torn = file.read(1) not in (b"", b"\n")
-                file.write(b"\n" * torn + encode(value))
+                file.write(b"\n" + encode(value) if torn else encode(value))
 
     def entries(self, name: str, kind: type[T]) -> Iterator[T]:
         """A log's values, oldest first. A torn line is skipped."""
@@ -157,9 +161,21 @@ def replace_file(path: Path, data: bytes, *, durable: bool = False) -> None:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
+        _when_free(lambda: draft.replace(path))
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _when_free(action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file that is open, and to open one that is being replaced."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            return action()
+        except PermissionError:
+            if sys.platform != "win32" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)  # pragma: no cover
 
 
 def encode(value: object) -> bytes:

@@ -12,8 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from adversarial_gate.system import process
+
 _TOOLS = ("git", "sh", "bash", "env", "cat", "dirname", "basename", "sed", "sleep", "uname")
 _SCRIPTS = (*(f"adversarial-review{end}" for end in ("", "-staged", "-checks", "-warm")), "pre-commit")
+_INHERITED = ("COVERAGE_", "KF_RULE_CACHE_DIR", "SYSTEMROOT", "COMSPEC", "PATHEXT")
 _IDENTITY = (
     "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
 )
@@ -55,17 +58,28 @@ class Project:
             "TMPDIR": str(folder / "tmp"),
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
-            # The scanner for Python 3.14 takes seconds to compile its rules, so projects share them.
+            # The secret scanner takes seconds to compile its rules, so projects share them.
             "KF_RULE_CACHE_DIR": str(folder.parent / "scanner-rules"),
-            **{name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")},
+            **{name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
         }
+        if sys.platform == "win32":  # pragma: no cover
+            self.env |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(self.home))
+            self.env |= dict.fromkeys(("TEMP", "TMP"), self.env["TMPDIR"])
         self.expose(*_TOOLS, *_SCRIPTS)
 
     def expose(self, *programs: str) -> None:
         """Put programs from this Python environment, or from the system, on the project's PATH."""
         for name in programs:
-            if found := shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name):
+            own = process.find(name, {"PATH": sysconfig.get_path("scripts")})
+            found = own or process.find(name, os.environ)
+            if not found or process.find(name, {"PATH": str(self.bin)}):
+                continue
+            if sys.platform != "win32":
                 (self.bin / name).symlink_to(found)
+            elif own:  # pragma: no cover - A link takes a privilege on Windows.
+                shutil.copy(own, self.bin)
+            else:  # pragma: no cover - Git's programs need the libraries beside them.
+                self.env["PATH"] += os.pathsep + os.path.dirname(found)
 
     def panel(self, *names: str, extra: str = "") -> str:
         """Config for scripted reviewers, each its own family. `extra` goes before their tables."""
@@ -135,10 +149,12 @@ class Project:
 
     def run(self, *argv: str, env: Mapping[str, str] | None = None, stdin: str = "") -> Result:
         """Run a command in the repository, with no terminal."""
+        env = {**self.env, **(env or {})}
         done = subprocess.run(
             argv,
+            executable=process.find(argv[0], env, self.root),  # Windows would search our own PATH.
             cwd=self.root,
-            env={**self.env, **(env or {})},
+            env=env,
             input=stdin.encode(),
             capture_output=True,
             start_new_session=True,
