@@ -8,7 +8,9 @@ from typing import Any, get_args
 
 from adversarial_gate.domain.change import Tier
 from adversarial_gate.domain.config import Strategy
+from adversarial_gate.domain.findings import Threshold
 from adversarial_gate.domain.options import Options
+from adversarial_gate.resolve import ci
 
 
 def new_parser(command: str, description: str) -> argparse.ArgumentParser:
@@ -35,8 +37,22 @@ def add_review(parser: argparse.ArgumentParser) -> None:
     add("--prove", action="store_true", help="run model-written reproductions in a sandbox")
     add("--criteria", metavar="TEXT", action="append", default=[], help="what to judge it by; repeatable")
     add("--non-scope", metavar="TEXT", action="append", default=[], help="what to leave aside; repeatable")
-    add("--strict", action="store_true", help="exit with 3 if the review is incomplete")
-    add("--accept-dismissals", action="store_true", help="with --strict, count the change's own dismissals")
+    add(
+        "--block-at",
+        choices=get_args(Threshold),
+        type=_threshold,
+        help="the least severity that blocks; with never, findings only advise",
+    )
+    add(
+        "--strict",
+        action=argparse.BooleanOptionalAction,
+        help="exit with 3 if the review is incomplete; the default in CI",
+    )
+    add(
+        "--accept-dismissals",
+        action="store_true",
+        help="in CI or with --strict, count the change's own dismissals",
+    )
     add("--dry-run", action="store_true", help="show what would be sent, and send nothing")
     add("--no-state", action="store_true", help="store nothing")
     add("--config", metavar="FILE", type=Path, help="use this file in place of the project's config")
@@ -57,7 +73,13 @@ def split_pathspec(argv: Sequence[str]) -> tuple[Sequence[str], tuple[str, ...]]
 def options_from(args: argparse.Namespace, **overrides: Any) -> Options:
     given = {name: value for name, value in vars(args).items() if name in Options.__struct_fields__}
     given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+    if "strict" in given and given["strict"] is None:
+        given |= {"strict": False, "strict_in_ci": ci.detected()}
     return Options(**given | overrides)
+
+
+def _threshold(value: str) -> str:
+    return "never" if value.lower() == "never" else value.upper()
 
 
 def _text(value: str) -> str:

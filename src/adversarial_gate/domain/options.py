@@ -1,5 +1,6 @@
 """What the user, or a hook, asked for."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -7,12 +8,15 @@ import msgspec
 from adversarial_gate.domain.change import Tier
 from adversarial_gate.domain.config import Strategy
 from adversarial_gate.domain.findings import Threshold
+from adversarial_gate.domain.report import Gap
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):
     base: str | None = None
     head: str | None = None
     staged: bool = False
+    uncommitted: bool = False
+    commit: str | None = None
     pathspec: tuple[str, ...] = ()
     tier: Tier | None = None
     challenge: Strategy | None = None
@@ -20,6 +24,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     fast: bool = False
     prove: bool = False
     strict: bool = False
+    """`--strict` was given."""
+    strict_in_ci: bool = False
+    """This is a CI job, and neither `--strict` nor `--no-strict` was given."""
     accept_dismissals: bool = False
     dry_run: bool = False
     no_state: bool = False
@@ -35,4 +42,13 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     stash: Path | None = None
     """The runner's patch of that work."""
     background: bool = False
-    """Nobody waits for this run or is blocked by it."""
+    """The run is detached from the command that started it."""
+
+    @property
+    def counts_own_dismissals(self) -> bool:
+        """Whether the dismissals and allowances that the change itself brings may clear it."""
+        return self.accept_dismissals or not (self.strict or self.strict_in_ci)
+
+    def strict_about(self, gaps: Sequence[Gap]) -> bool:
+        """Whether an incomplete run with these gaps exits with 3."""
+        return self.strict or (self.strict_in_ci and not all(gap.chosen for gap in gaps))

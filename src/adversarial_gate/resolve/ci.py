@@ -1,21 +1,63 @@
-"""What a CI system says about the event that it is building."""
+"""Whether this is a CI job, and what the service says about the event that it is building."""
 
 import os
 from pathlib import Path
 
 import msgspec
 
-_TARGETS = (
-    *("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "BITBUCKET_PR_DESTINATION_BRANCH"),
-    *("SYSTEM_PULLREQUEST_TARGETBRANCH", "BUILDKITE_PULL_REQUEST_BASE_BRANCH", "CHANGE_TARGET"),
+# Most services set `CI`. The others set only their own variables, and some jobs switch `CI` off.
+_SERVICES = (
+    "CI",
+    "GITHUB_ACTIONS",
+    "GITLAB_CI",
+    "CIRCLECI",
+    "TRAVIS",
+    "BUILDKITE",
+    "DRONE",
+    "APPVEYOR",
+    "BITBUCKET_BUILD_NUMBER",
+    "TEAMCITY_VERSION",
+    "TF_BUILD",  # Azure Pipelines
+    "BUILD_BUILDID",  # Azure Pipelines
+    "JENKINS_HOME",
+    "HUDSON_URL",  # Jenkins
+    "CODEBUILD_BUILD_ID",  # AWS CodeBuild
+    "BUILDER_OUTPUT",  # Google Cloud Build
+    "GO_PIPELINE_LABEL",  # GoCD
+    "bamboo_planKey",
 )
+_TARGETS = (
+    "GITHUB_BASE_REF",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
+    "BITBUCKET_PR_DESTINATION_BRANCH",
+    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
+    "CODEBUILD_WEBHOOK_BASE_REF",
+    "SYSTEM_PULLREQUEST_TARGETBRANCH",  # Azure Pipelines
+    "CHANGE_TARGET",  # Jenkins
+)
+# In a pull request's build, which the first variable marks, the second names its target.
+_MARKED_TARGETS = {
+    "TRAVIS_PULL_REQUEST_BRANCH": "TRAVIS_BRANCH",
+    "DRONE_PULL_REQUEST": "DRONE_BRANCH",
+    "APPVEYOR_PULL_REQUEST_NUMBER": "APPVEYOR_REPO_BRANCH",
+}
 _BRANCHES = (
     "GITHUB_HEAD_REF",
     "GITHUB_REF_NAME",
     "CI_COMMIT_REF_NAME",
     "BITBUCKET_BRANCH",
     "BUILDKITE_BRANCH",
+    "CIRCLE_BRANCH",
+    "CODEBUILD_WEBHOOK_HEAD_REF",
+    "TRAVIS_PULL_REQUEST_BRANCH",
+    "DRONE_SOURCE_BRANCH",
+    *_MARKED_TARGETS.values(),
+    "BUILD_SOURCEBRANCH",  # Azure Pipelines
+    "BRANCH_NAME",  # Jenkins
+    "GIT_BRANCH",  # Jenkins
 )
+_DEFAULT_BRANCHES = ("CI_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH", "DRONE_REPO_BRANCH")
+_PREVIOUS_COMMITS = ("CI_COMMIT_BEFORE_SHA", "DRONE_COMMIT_BEFORE", "GIT_PREVIOUS_SUCCESSFUL_COMMIT")
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -42,17 +84,31 @@ class _GitHubEvent(msgspec.Struct):
     merge_group: _MergeGroup = msgspec.field(default_factory=_MergeGroup)
 
 
+def detected() -> bool:
+    if any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in _SERVICES):
+        return True
+    # People also export this one for Jenkins' command-line client, so `CI=false` overrules it.
+    return bool(os.environ.get("JENKINS_URL")) and not os.environ.get("CI")
+
+
 def event() -> Event | None:
-    flags = (os.environ.get(name, "") for name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD"))
-    if all(flag.lower() in ("", "0", "false") for flag in flags):
+    if not detected():
         return None
     github = _GitHubEvent()
     if os.path.isfile(path := os.environ.get("GITHUB_EVENT_PATH", "")):
         github = msgspec.json.decode(Path(path).read_bytes(), type=_GitHubEvent)
-    default = github.repository.default_branch or _first("CI_DEFAULT_BRANCH")
-    target = _first(*_TARGETS) or github.merge_group.base_ref
-    before = "" if target else github.before or _first("CI_COMMIT_BEFORE_SHA")
-    return Event((target or default).removeprefix("refs/heads/"), _first(*_BRANCHES), before, bool(target))
+    marked = (name for mark, name in _MARKED_TARGETS.items() if os.environ.get(mark))
+    target = _first(*_TARGETS, *marked) or github.merge_group.base_ref
+    default = github.repository.default_branch or _first(*_DEFAULT_BRANCHES)
+    branch = _first(*_BRANCHES)
+    if branch == os.environ.get("GIT_BRANCH"):
+        branch = branch.removeprefix("refs/remotes/").removeprefix("origin/")
+    return Event(
+        target=(target or default).removeprefix("refs/heads/"),
+        branch=branch.removeprefix("refs/heads/"),
+        before="" if target else github.before or _first(*_PREVIOUS_COMMITS),
+        is_request=bool(target),
+    )
 
 
 def _first(*names: str) -> str:

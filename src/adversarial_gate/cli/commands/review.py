@@ -38,7 +38,8 @@ def parse(argv: Sequence[str]) -> Options:
     parser.usage = "%(prog)s [options] [-- PATHSPEC...]\n       %(prog)s COMMAND ..."
     parser.epilog = "commands:\n" + "".join(f"  {name:<10}{summary}\n" for name, summary in COMMANDS.items())
     parser.epilog += (
-        "\nexit status: 0 pass or incomplete, 1 fail, 2 wrong usage or config, 3 incomplete under --strict"
+        "\nexit status: 0 pass or incomplete, 1 fail, 2 wrong usage or config, "
+        "3 incomplete in CI or under --strict"
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     for add in (arguments.add_scope, arguments.add_review, arguments.add_output):
@@ -70,7 +71,7 @@ def deliver(options: Options, produce: Callable[[Session], list[Report]], *, any
     except UsageError:
         raise
     except Exception as error:
-        reports.append(replace(broken(error), strict=options.strict))
+        reports.append(replace(broken(error), strict=options.strict or options.strict_in_ci))
     output.deliver(reports)
     return exit_status(reports)
 
