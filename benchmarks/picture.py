@@ -1,65 +1,61 @@
-"""Draws docs/report.svg: what a terminal shows for a real `git push` that two scripted reviewers block.
+"""Draws docs/report.svg: what a terminal shows when a model's recorded answers block a real `git push`.
 
-Run `python benchmarks/picture.py`, with the `test` extra installed. It calls no model.
+Run `python benchmarks/picture.py ANSWERS`, with the `test` extra installed. It calls no model.
+
+ANSWERS holds a JSON object on each line, for one reviewed commit: `repo`, `commit`, `reviews` (each
+reviewer's findings, as it gave them) and `findings` (after the challenge, each with `title` and `rulings`).
+The repository that is pushed holds only the quoted lines, each at its place.
 """
 
 import argparse
 import contextlib
 import html
 import itertools
+import json
 import os
 import subprocess
 import tempfile
 import termios
 from pathlib import Path
+from typing import Any
 
 import pyte
 
-from adversarial_gate.testing import Project, finding
+from adversarial_gate.testing import Project
 
-COLUMNS, ROWS = 120, 80
+COLUMNS, ROWS = 100, 80
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 19, 18
 COLOURS = {"default": "#d5dbe3", "red": "#ff7b72", "brown": "#e3b341", "green": "#7ee787", "cyan": "#79c0ff"}
 DIM = "#8b949e"
 
-BEFORE = "def total(items):\n    return sum(item.price for item in items)\n"
-AFTER = f"""{BEFORE}
 
-def average(items):
-    return total(items) / len(items)
-
-
-def cheapest(cart):
-    return sorted(cart.items, key=lambda item: item.price)[0] if cart.items else None
-"""
-UPHELD = finding(
-    "shop/cart.py",
-    "return total(items) / len(items)",
-    title="An empty cart divides by zero",
-    why="average() divides by len(items) without a guard, and every new session starts with an empty cart.",
-    example="average([]) raises ZeroDivisionError.",
-    fix="Return 0 when there are no items.",
-    action="fixable",
-)
-REFUTED = finding(
-    "shop/cart.py",
-    "sorted(cart.items, key=lambda item: item.price)[0]",
-    title="cheapest() indexes past the end",
-    why="Taking [0] of the sorted list raises IndexError when there is nothing in it.",
-)
-REFUTATION = {
-    "verdict": "refuted",
-    "reason": "The same line returns None first when cart.items is empty.",
-    "quote": "if cart.items else None",
-}
+def quoted_files(findings: list[dict[str, Any]]) -> dict[str, str]:
+    files: dict[str, dict[int, str]] = {}
+    for finding in findings:
+        files.setdefault(finding["path"], {}).update(enumerate(finding["quote"].split("\n"), finding["line"]))
+    return {
+        path: "".join(f"{lines.get(number, '')}\n" for number in range(1, max(lines) + 1))
+        for path, lines in files.items()
+    }
 
 
-def blocked_push(folder: Path) -> bytes:
+def blocked_push(folder: Path, case: dict[str, Any]) -> bytes:
+    """Each finding that survived is replayed by the reviewer whose words it has, with its recorded ruling."""
+    ruled = {finding["title"]: finding for finding in case["findings"]}
+    facts = {title: {key: f[key] for key in ("harm", "reach") if key in f} for title, f in ruled.items()}
+    reviews = [[f | facts[f["title"]] for f in review if f["title"] in ruled] for review in case["reviews"]]
+    verdicts = {
+        title: {key: finding["rulings"][0][key] for key in ("verdict", "reason")}
+        for title, finding in ruled.items()
+        if finding["rulings"]
+    }
+    files = quoted_files([finding for review in reviews for finding in review])
     project = Project(folder)
-    project.start(project.panel("alpha", "beta"), {"shop/cart.py": BEFORE})
-    project.script("alpha", findings=[UPHELD], verdict=REFUTATION)
-    project.script("beta", findings=[REFUTED])
-    project.commit({"shop/cart.py": AFTER})
+    names = ("first", "second")
+    project.start(project.panel(*names), {path: "\n" * text.count("\n") for path, text in files.items()})
+    for name, review in zip(names, reviews, strict=True):
+        project.script(name, answers={"review": {"findings": review}}, verdicts=verdicts)
+    project.commit(files)
     project.git("config", "remote.origin.url", "../remote.git")
     project.write({".git/hooks/pre-push": '#!/bin/sh\nexec adversarial-review pre-push "$@"\n'})
     (project.root / ".git/hooks/pre-push").chmod(0o755)
@@ -89,7 +85,7 @@ def draw(output: bytes) -> str:
     texts = "\n".join(filter(None, (draw_row(screen, row) for row in range(rows))))
     return f"""<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}"
  font-family="Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="14" role="img">
-<title>A push blocked by adversarial-review. The two reviewers are scripted.</title>
+<title>A push blocked by adversarial-review. A model's recorded answers are replayed.</title>
 <rect width="{width}" height="{height}" rx="8" fill="#161b22"/>
 {texts}
 </svg>
@@ -104,7 +100,8 @@ def draw_row(screen: pyte.Screen, row: int) -> str:
         text = "".join(cell.data for cell in run)
         if words := text.strip():
             x, y = MARGIN + (column + text.index(words)) * CELL_WIDTH, MARGIN + 14 + row * CELL_HEIGHT
-            style = f'fill="{DIM if dim else COLOURS[colour]}"' + ' font-weight="bold"' * bold
+            weight = "bold" if bold else "normal"
+            style = f'fill="{DIM if dim else COLOURS[colour]}" font-weight="{weight}"'
             shown = html.escape(words, quote=False).replace(" ", "\N{NO-BREAK SPACE}")
             length = len(words) * CELL_WIDTH
             pieces.append(f'<text x="{x:.1f}" y="{y}" textLength="{length:.1f}" {style}>{shown}</text>')
@@ -114,7 +111,13 @@ def draw_row(screen: pyte.Screen, row: int) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", nargs="?", type=Path, default=Path(__file__).parents[1] / "docs/report.svg")
-    path = parser.parse_args().output
+    parser.add_argument("answers", type=Path)
+    parser.add_argument("--commit", default="", help="the start of the commit's id; by default the first")
+    parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "docs/report.svg")
+    args = parser.parse_args()
+    cases = map(json.loads, args.answers.read_bytes().splitlines())
+    chosen = next((case for case in cases if case["commit"].startswith(args.commit)), None)
+    if chosen is None:
+        parser.error(f"{args.answers} has no such commit")
     with tempfile.TemporaryDirectory() as scratch:
-        path.write_text(draw(blocked_push(Path(scratch))), encoding="utf-8")
+        args.output.write_text(draw(blocked_push(Path(scratch), chosen)), encoding="utf-8")

@@ -5,11 +5,13 @@ import re
 import select
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pyte
 import pytest
 
+from adversarial_gate.cli import progress as module
 from adversarial_gate.cli.progress import Progress
 from adversarial_gate.reporters import page
 
@@ -27,10 +29,15 @@ class Terminal:
     def lines(self):
         """What is on the screen, once all that was written has arrived."""
         os.write(self.slave, b"\0")
-        while not self.raw.endswith(b"\0"):
+        while b"\0" not in self.raw:
             self.read()
-        self.raw = self.raw[:-1]
+        self.raw = self.raw.replace(b"\0", b"")
         return [line.rstrip() for line in self.screen.display if line.strip()]
+
+    def wait_for(self, expected):
+        """Entries are drawn at the next tick."""
+        while words(self.lines()) != expected:
+            self.read()
 
     def read(self):
         assert select.select([self.master], [], [], 30)[0]
@@ -43,6 +50,7 @@ class Terminal:
 def terminal(monkeypatch):
     terminal = Terminal()
     monkeypatch.setattr(page, "DEVICE", os.ttyname(terminal.slave))
+    monkeypatch.setattr(module, "TICK_SECONDS", 0.02)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("PRE_COMMIT", raising=False)
     yield terminal
@@ -58,11 +66,13 @@ def test_entries_come_and_go_and_said_lines_stay(terminal):
     with Progress() as progress:
         progress.set("a", "alpha reviews")
         progress.set("b", "beta reviews")
+        terminal.wait_for(["alpha reviews", "beta reviews"])
         progress.say("A warning.")
         progress.set("b", "beta reads")
-        assert words(terminal.lines()) == ["A warning.", "alpha reviews", "beta reads"]
+        terminal.wait_for(["A warning.", "alpha reviews", "beta reads"])
         progress.set("a", None)
-        assert words(terminal.lines()) == ["A warning.", "beta reads"]
+        terminal.wait_for(["A warning.", "beta reads"])
+        assert not terminal.screen.cursor.hidden
     progress.set("late", "from a thread that outlived the run")
     assert terminal.lines() == ["A warning."]
 
@@ -73,7 +83,8 @@ def test_the_clock_runs_unaided_and_survives_new_text(terminal):
         while not re.search(rb"[1-9] s  alpha", terminal.raw):
             terminal.read()
         progress.set("a", "alpha reads")
-        assert re.fullmatch(r" +[1-9]\d* s  alpha reads", *terminal.lines())
+        terminal.wait_for(["alpha reads"])
+        assert not re.search(rb" 0 s  alpha reads", terminal.raw)
 
 
 @pytest.mark.parametrize("above", [0, 20])
@@ -83,7 +94,7 @@ def test_the_runners_line_stays_whole(terminal, monkeypatch, above):
     with Progress() as progress:
         progress.set("a", "alpha")
         progress.set("b", "beta")
-        assert words(terminal.lines()) == ["review....", "alpha", "beta"]
+        terminal.wait_for(["review....", "alpha", "beta"])
     os.write(terminal.slave, b"Failed")
     assert terminal.lines() == ["review....Failed"]
 
@@ -91,12 +102,8 @@ def test_the_runners_line_stays_whole(terminal, monkeypatch, above):
 def test_many_threads_and_hostile_text_stay_within_the_screen(terminal):
     with Progress() as progress:
         with ThreadPoolExecutor(4) as pool:
-            done = [pool.submit(progress.set, str(n), "\x1b[2J\n" + "界" * 50) for n in range(12)]
-            while not all(future.done() for future in done):
-                terminal.read()
-        *entries, more = terminal.lines()
-    assert len(entries) == 8 and all("\\x1b[2J\\n界" in entry for entry in entries)
-    assert more.strip() == "and 4 more"
+            pool.map(lambda n: progress.set(str(n), "\x1b[2J\n" + "界" * 50), range(12))
+        terminal.wait_for(["\\x1b[2J\\n" + "界" * 10 + " …"] * 8 + ["        and 4 more"])
 
 
 def test_a_dumb_terminal_gets_no_escapes(terminal, monkeypatch):
@@ -121,11 +128,27 @@ def test_unused_or_quiet_it_writes_nothing_and_starts_nothing(terminal, capsys):
 def test_a_closed_terminal_hands_over_to_stderr(terminal, capsys):
     with Progress() as progress:
         progress.set("a", "alpha")
+        terminal.wait_for(["alpha"])
         os.close(terminal.master)
         terminal.master = os.open(os.devnull, os.O_RDONLY)
         progress.set("b", "beta")
         progress.say("Your edit is saved.")
     assert capsys.readouterr().err == "Your edit is saved.\n"
+
+
+def test_with_no_terminal_a_line_tells_every_so_often_what_is_running(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(page, "DEVICE", str(tmp_path / "no terminal"))
+    monkeypatch.setattr(module, "FIRST_LINE_SECONDS", 0.01)
+    monkeypatch.setattr(module, "NEXT_LINE_SECONDS", 0.01)
+    said = ""
+    with Progress() as progress:
+        progress.set("a", "alpha: review")
+        for _ in range(3000):
+            said += capsys.readouterr().err
+            if said.count("\n") >= 2:
+                break
+            time.sleep(0.01)
+    assert re.match(r"(adversarial-review: working, \d+ s: alpha: review\n){2}", said)
 
 
 def test_with_no_terminal_only_said_lines_show_and_stay_text(bare):

@@ -38,19 +38,29 @@ def under_pre_commit(project, columns, **env):
 def test_under_pre_commit_it_fits_the_terminal_and_obeys_no_color(project):
     options = "language: system, always_run: true, pass_filenames: false"
     hook = f"{{id: r, name: r, entry: adversarial-review, {options}}}"
-    project.script("alpha", findings=[BUG])
+    project.script("alpha", findings=[BUG], delay=1.5)
     project.commit(CODE | {".pre-commit-config.yaml": f"repos: [{{repo: local, hooks: [{hook}]}}]\n"})
-    live, _, narrow = under_pre_commit(project, 80).partition("BLOCKED")
+    live, _, narrow = under_pre_commit(project, 80).partition("P1 blocks")
     assert "alpha: review" in live and "\x1b[" in narrow
     assert 70 < max(map(len, re.sub(r"\x1b\[[\d;]*m", "", narrow).splitlines())) <= 80
-    wide = under_pre_commit(project, 160, NO_COLOR="1").partition("BLOCKED")[2]
+    wide = under_pre_commit(project, 160, NO_COLOR="1").partition("P1 blocks")[2]
     assert "\x1b" not in wide and 150 < max(map(len, wide.splitlines())) <= 160
+
+
+def test_a_pass_and_a_commits_checks_do_not_import_rich(project):
+    project.script("alpha", findings=[BUG | {"severity": "P3"}])
+    project.commit(CODE)
+    env = {"PYTHONPROFILEIMPORTTIME": "1", "COLUMNS": "60"}
+    for args in ((), (), ("--tier", "checks")):
+        result = project.cli(*args, env=env)
+        assert "PASS" in result.stdout and max(map(len, result.stdout.splitlines())) <= 60
+        assert "msgspec" in result.stderr and not re.search(r"\| +rich\b", result.stderr)
 
 
 def test_a_dry_run_shows_exactly_what_is_then_sent(project):
     project.commit(CODE)
     text = project.cli("--dry-run").stdout
-    assert text.startswith("DRY RUN") and "2 calls" in text and not project.calls()
+    assert "\nDRY RUN  Nothing was sent." in text and "2 calls" in text and not project.calls()
     shown = "".join(line[2:] + "\n" for line in text.split("\n") if line.startswith("|"))
     assert len(project.cli().stdout.splitlines()) <= 3
     assert {call["prompt"].rstrip("\n") for call in project.calls()} == {shown.rstrip("\n")}
@@ -67,7 +77,7 @@ def test_with_the_judge_lost_both_raw_reviews_are_delivered(bare):
         bare.script(name, findings=[point], faults={"challenge": "prose"})
     result = bare.cli("doc", "设计.md", "--config", "design.toml", "--output", "report.md")
     text = (bare.root / "report.md").read_text()
-    assert result.stdout.startswith("INCOMPLETE") and "Do not retry" in result.stdout
+    assert "\nINCOMPLETE  " in result.stdout
     assert len(re.findall("^## ", text, re.M)) == 5 and "The judge failed" in text
     assert re.search("(?s)Raw review by alpha.*会泄露密码.*Raw review by beta.*数据会过时", text)
     assert not re.search("clean|pass", text + result.stdout, re.I)

@@ -14,15 +14,18 @@ import msgspec
 import pytest
 from cmarkgfm.cmark import Options
 from msgspec.structs import replace
+from rich.cells import cell_len
 
 from adversarial_gate.domain.findings import Finding, Hit, Reproduction, Ruling, Source
+from adversarial_gate.domain.outcome import recommend
 from adversarial_gate.domain.report import FileReport, Gap, PlannedCall, Report, ReviewerReport, Side, Usage
 from adversarial_gate.plugins import Registry
-from adversarial_gate.reporters import FORMATS, github, markup, page
+from adversarial_gate.reporters import FORMATS, detail, github, markdown, markup
 
 OASIS_SCHEMA_SHA256 = "c3b4bb2d6093897483348925aaa73af03b3e3f4bd4ca38cef26dcb4212a2682e"
 PARTS = ["Overview", "Rulings", "Corrected conclusion", "Rejections", "Agreement and disagreement"]
 GAP = Gap("beta is not logged in", "Run `beta login`.")
+PROSE_TAGS = {"p", "br", "strong", "code", "pre", "blockquote", "ul", "ol", "li"}
 HOSTILE = (
     "::error::a \x1b[2J\x1b]0;t\x07 \x9b1m\r::add-mask::b\n  ::stop-commands::c\u2028::error::d ##[error]e "
     "##vso[task.x]f <script>g</script> <!-- | h \\| ``` `i` [j](https://evil.invalid) ![k](//evil.invalid/k) "
@@ -84,12 +87,17 @@ def hostile(text):
         line=1,
         severity="P1",
         sources=(Source(family="a", **same("reviewer", "title", "why")),),
-        rulings=(ruling("refuted", **same("reviewer", "reason", "path", "condition"), quote=text * 2),),
+        rulings=(
+            ruling("refuted", **same("reviewer", "reason", "path", "condition", "argument"), quote=text * 2),
+        ),
         proof=proof,
-        **same("path", "quote", "title", "why", "example", "fix", "note", "waived"),
+        **same(
+            "path", "quote", "title", "why", "example", "fix", "note", "waived", "impact", "pending_dismissal"
+        ),
+        dismiss_command=(text,),
     )
     kinds = (
-        {"confidence": "high"},
+        {"confidence": "high", "blocking": True, "pending_dismissal": ""},
         {"confidence": "contested"},
         {"status": "dismissed"},
         {"status": "fixed"},
@@ -101,7 +109,11 @@ def hostile(text):
         head=Side("2", text),
         files=(FileReport(coverage="none", **same("path", "reason")),),
         checks=(hit(**same("id", "path", "message")), hit(blocking=False, **same("path", "waived"))),
-        reviewers=(ReviewerReport(state="failed", models=(text,), **same("name", "detail", "remedy")),),
+        reviewers=(
+            ReviewerReport(
+                state="failed", models=(text,), notes=(text,), **same("name", "remedy", "account")
+            ),
+        ),
         gaps=(Gap(text, text),),
         notes=(text,),
         plan=(PlannedCall(task="review", paths=(text,), bytes=1, **same("reviewer", "prompt")),),
@@ -131,6 +143,8 @@ def commands(log):
 @pytest.fixture(autouse=True)
 def wide(monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
+    for name in ("CI", "GITHUB_ACTIONS"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.mark.parametrize("columns", ["40", "80", "2000"])
@@ -152,14 +166,64 @@ def test_json_loses_nothing():
 def test_hostile_text_adds_no_markup():
     text = render("markdown", hostile(HOSTILE))
     parts(text)
-    page, harmless = to_html(text), to_html(render("markdown", hostile("x")))
-    tags = lambda page: [t for t in re.findall(r"<(\w+)", page) if t not in ("code", "p")]  # noqa: E731
-    assert set(tags(page)) - set(tags(harmless)) == {"br"}
+    page = to_html(text)
+    layout = "h1 h2 h3 h4 p br strong code pre blockquote ul ol li table thead tbody tr th td"
+    assert set(re.findall(r"<(\w+)", page)) <= set(layout.split())
+    harmless = to_html(render("markdown", hostile("x")))
+    for tag in ("<h1", "<h2", "<h3", "<td", "<strong"):
+        assert page.count(tag) == harmless.count(tag)
     assert not re.search("@octocat|#12|<!--", re.sub(r"<code>.*?</code>", "", page, flags=re.S))
+
+
+def test_no_mix_of_lists_fences_and_spans_lets_markup_out():
+    atoms = [
+        "\n",
+        "\n\n",
+        "\n```\n",
+        "\n~~~\n",
+        "`",
+        " `",
+        "` ",
+        " ",
+        "    ",
+        "- ",
+        "1. ",
+        "\\",
+        "|",
+        "---",
+        "a",
+    ]
+    atoms += ["<img>", "[a](b)", "# ", "@a", "www.a.b", "**a**", "\t", "\r", "> ", "==="]
+    chance = random.Random(2)
+    for _ in range(3000):
+        text = "".join(chance.choices(atoms, k=chance.randint(1, 12)))
+        page = to_html(markup.fields([("Fix", text), ("End", "end")]))
+        assert set(re.findall(r"<(\w+)", page)) <= PROSE_TAGS, text
+        assert "<strong>End:</strong> end" in page and page.count("<strong>") <= 2, text
+
+
+SHAPED = "Copy `a.keys()` first:\r\n```python\r\nfor k in keys:\r\n    del a[k]\r\n```\r\n"
+SHAPED += "- one\r\n  - two\r\n- three"
+
+
+def test_code_and_lists_keep_their_shape_in_every_format():
+    finding = replace(BLOCKER, fix=SHAPED)
+    value = report("fail", finding)
+    [result] = json.loads(render("sarif", value))["runs"][0]["results"]
+    for text in (render("markdown", value), markdown.comment(finding), result["message"]["markdown"]):
+        page = to_html(text)
+        assert "<code>a.keys()</code>" in page and "<code>for k in keys:\n    del a[k]\n</code>" in page
+        assert re.search(r"<li>one\s*<ul>\s*<li>two</li>\s*</ul>\s*</li>\s*<li>three", page)
+    for text in (render("terminal", value), detail.render(finding)):
+        assert re.search(r"\n( +)\| for k in keys:\n\1\|     del a\[k\]\n\1- one\n\1  - two\n", text)
+    [entry] = json.loads(render("gitlab", value))
+    for text in (unquote(render("github", value)), entry["description"], result["message"]["text"]):
+        assert SHAPED.replace("\r", "") in text
 
 
 def test_escaped_text_renders_as_itself():
     atoms = [*"\\`*_[]()<>|~#$!&@:.-+=1a中 ", "  ", "```", "www.a.b", "http://a.b", "a@b.cd", "&amp;", "1."]
+    atoms += [" `a` ", "/", "`<b>`"]
     chance = random.Random(1)
     for _ in range(3000):
         text = "".join(chance.choices(atoms, k=chance.randint(1, 8))).strip() or "a"
@@ -198,23 +262,118 @@ def test_a_quiet_pass_still_names_what_was_left_out():
         assert words in text
 
 
-def test_a_blocked_report_says_what_where_and_what_next():
-    text = render("terminal", FULL)
-    assert text.startswith("BLOCKED  1 blocking check hit and 1 blocking finding.")
-    assert text.endswith("\nThe recommendation.\n")
-    for pattern in (
-        r"BLOCKS +h1 +app.py:1 +\[no-print\] Use the logger",
-        r"warns +h2 +\(whole change\)",
-        r"P1 BLOCKS +high +f1 +app.py:2 +Title of f1 +alpha +upheld by beta",
-        r"why +Why of f1.\n +fix +Fix of f1.",
-        r"for +alpha: Why of f2.\n +against +beta: Reason for refuted.",
-        r"Title of f5 \[quoted code not found\]",
-        r"(?s)DISMISSED OR ALLOWED.*Inline.*Input is never empty",
-        r"Fixed since an earlier run\n +f4",
-        r"adversarial-review show f1 .*\n +adversarial-review fix f1 ",
-        r"adversarial-review dismiss h1 --reason TEXT",
-    ):
-        assert re.search(pattern, text), pattern
+def test_a_blocked_report_shows_each_finding_once_and_ends_with_what_to_do():
+    blocker = replace(
+        BLOCKER, line=99, quote="    if a:\r\n        ::b()\r\n", impact="a crash, in usual input"
+    )
+    text = render(
+        "terminal", replace(FULL, findings=(blocker, CONTESTED, DISMISSED, FIXED), recommendation="Do it.")
+    )
+    assert (
+        text
+        == """\
+P1 blocks  f1  Title of f1
+  --> app.py:99  a crash, in usual input
+ 99 | if a:
+100 |     ::b()
+  why  Why of f1.
+  fix  Fix of f1.
+    =  found by alpha alone, upheld by beta; fixable
+
+P1  f2  app.py:2: Title of f2 [refuted by beta]
+P1  f3  app.py:2: Title of f3 [dismissed]
+  dismissed  Input is never empty.
+P1  f4  app.py:2: Title of f4 [fixed]
+allowed  h1  app.py:1: [no-print] Use the logger.
+  allowed  Inline.
+warns  h2  (whole change): [no-print] Use the logger.
+BLOCKS  h1  app.py:1: [no-print] Use the logger.
+
+NOT REVIEWED  beta is not logged in. Run `beta login`.
+
+BLOCKED  1 blocking check hit and 1 blocking finding. Part of the change was not reviewed.
+origin/main (tree 11111111) -> feature (tree 22222222); standard tier; 2 lines in 1 file; 2 calls, 1.5 s
+Do it.
+  adversarial-review show f1                   # the whole argument
+  adversarial-review fix f1                    # have a model patch it
+  adversarial-review reply f1 TEXT             # argue, for a new ruling
+  adversarial-review dismiss h1 --reason TEXT  # only if it is wrong
+"""
+    )
+
+
+def test_three_long_findings_fit_in_45_lines_of_100_columns(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    sized = {"title": "word " * 18, "why": "word " * 90, "example": "word " * 50, "fix": "word " * 27}
+    long = replace(BLOCKER, quote="code\n" * 4, impact="a crash, in a documented option", **sized)
+    value = report("fail", long, replace(long, id="f2"), found("f3", severity="P3", **sized), pushing=True)
+    lines = render("terminal", value).splitlines()
+    assert len(lines) <= 45 and max(map(len, lines)) <= 100
+    assert sum(line.endswith("| code") for line in lines) == 8
+
+
+@pytest.mark.parametrize("name", ["terminal", "markdown", "github"])
+@pytest.mark.parametrize(
+    ("block_at", "severity", "words"),
+    [
+        ("P1", "P2", "1 open finding, below the P1 threshold.\n"),
+        ("P0", "P1", "below the P0 threshold. At the default threshold, f1 would have blocked."),
+        ("never", "P0", 'advisory (block_at = "never"). At the default threshold, f1 would have blocked.'),
+    ],
+)
+def test_a_finding_below_the_threshold_is_not_worded_as_clean(name, block_at, severity, words):
+    finding = replace(BLOCKER, blocking=False, severity=severity)
+    text = render(name, report("pass", finding, block_at=block_at))
+    assert words in text and not re.search("clean|no findings|nothing", text)
+
+
+def test_a_pass_with_a_refuted_finding_asks_nothing():
+    text = render("terminal", report("pass", CONTESTED, recommendation=recommend([CONTESTED], (), ())))
+    assert "refuted by beta" in text and text.splitlines()[-2].startswith("PASS")
+
+
+def test_a_crashed_reviewer_gets_one_instruction():
+    gaps = (
+        Gap("No reviewer may read a/", "Read it yourself.", chosen=True),
+        Gap("beta crashed.", "Run again later."),
+    )
+    crashed = ReviewerReport(name="beta", state="failed", detail="beta crashed.", remedy="Run again later.")
+    value = report("incomplete", gaps=gaps, reviewers=(crashed,), recommendation=recommend((), (), gaps))
+    text = render("terminal", value)
+    assert text.endswith("Run again later.\n") and text.count("again") == text.count("crashed") == 1
+    assert "retry" not in text and "by choice  No reviewer may read a/. Read it yourself." in text
+
+
+@pytest.mark.parametrize("name", ["terminal", "markdown", "github"])
+@pytest.mark.parametrize("label", ["", "waive"])
+def test_a_pending_dismissal_shows_its_reason_and_the_label(name, label, monkeypatch):
+    monkeypatch.setenv("ADVERSARIAL_REVIEW_ACCEPT_LABEL", label)
+    finding = replace(BLOCKER, pending_dismissal="Never empty")
+    value = report("fail", finding, checks=(hit(pending_dismissal="A script"),))
+    for text in (render(name, value), markdown.summary(value)):
+        assert "Never empty" in text and "A script" in text and f"`{label or 'accept-dismissals'}`" in text
+
+
+@pytest.mark.parametrize("name", ["terminal", "markdown", "github"])
+def test_ci_prints_a_dismiss_command_for_each_blocker(name):
+    findings = [
+        replace(BLOCKER, id=id, dismiss_command=("adversarial-review", "dismiss", id, "a b")) for id in "xy"
+    ]
+    text = render(name, report("fail", *findings, strict=True))
+    assert all(f"adversarial-review dismiss {id} 'a b' --reason TEXT" in text for id in "xy")
+
+
+def test_a_reply_and_a_reviewers_limits_are_shown():
+    answer = ruling(role="reply", argument="It is guarded.", reason="Not on this path.")
+    finding = replace(BLOCKER, rulings=(ruling(), answer))
+    alpha = ReviewerReport(
+        name="alpha", state="ready", reviewed=True, account="API key", notes=("No tools.",)
+    )
+    value = report("fail", finding, reviewers=(alpha,))
+    for text in (render("terminal", value), render("markdown", value)):
+        for words in ("upheld by beta after a reply", "Not on this path.", "alpha (API key)", "No tools."):
+            assert words in text
+    assert "It is guarded." in detail.render(finding)
 
 
 @pytest.mark.parametrize("name", ["terminal", "markdown", "github", "sarif", "gitlab"])
@@ -236,10 +395,11 @@ def test_synthesis_validation_proof_and_usage():
     text = render("terminal", value)
     for words in (
         *("1 confirmed, 1 rejected, 1 ambiguous", "left ambiguous by beta", "alpha (a-1)"),
-        *("several: f6; alpha alone: f1, f2", "[proven]", "Reproduced. It fails at head."),
-        "3 calls, 1 answer reused, 2.5 MB sent, 1,200 tokens in, 80 out, $0.0040",
+        *("found by alpha and beta", "found by alpha alone", "[proven]", "Reproduced. It fails at head."),
+        "3 calls, 1 answer reused, $0.0040",
     ):
         assert words in text
+    assert "2.5 MB sent, 1,200 tokens in, 80 out" in render("markdown", value)
 
 
 @pytest.mark.parametrize("columns", [60, 80, 120, 160])
@@ -248,7 +408,7 @@ def test_lines_fit_and_colour_changes_nothing_else(columns, monkeypatch):
     long = replace(BLOCKER, title="空列表会导致除数为零。" * 12, why="Run `git log -1` and see it. " * 20)
     value = replace(FULL, findings=(long, *FULL.findings))
     plain, coloured = render("terminal", value), render("terminal", value, colour=True)
-    assert max(map(page.cells, plain.splitlines())) <= columns
+    assert max(map(cell_len, plain.splitlines())) <= columns
     assert plain.count("`git log -1`") == 20
     assert coloured != plain == re.sub(r"\x1b\[[\d;]+m", "", coloured)
 

@@ -5,13 +5,21 @@ import os
 import sys
 import threading
 import time
-from typing import Self, TextIO
+from typing import TYPE_CHECKING, Self, TextIO
 
-from adversarial_gate.reporters.page import clip, inert, open_device, wrap
-from adversarial_gate.system.text import one_line, visible
+from adversarial_gate.reporters.page import Page, open_device, terminal_size
+from adversarial_gate.system.text import one_line
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+TICK_SECONDS = 0.5
+"""Nothing is drawn before the first tick, so a quick run never imports rich."""
+FIRST_LINE_SECONDS, NEXT_LINE_SECONDS = 10.0, 30.0
+"""When a line is written where nothing can be drawn."""
 
 _MOST_ENTRIES = 8
-_ERASE_BELOW, _SAVE, _RESTORE, _DOWN, _UP = "\x1b[J", "\x1b7", "\x1b8", "\x1bD", "\x1bM"
+_SAVE, _RESTORE, _DOWN, _UP = "\x1b7", "\x1b8", "\x1bD", "\x1bM"
 
 
 class Progress:
@@ -21,122 +29,116 @@ class Progress:
         self._quiet = quiet
         self._lock = threading.RLock()
         self._closed = threading.Event()
-        self._opened = False
-        self._device: TextIO | None = None
-        self._live = False
         self._entries: dict[str, tuple[str, float]] = {}
         self._ticker: threading.Thread | None = None
+        self._live: Live | None = None
         # pre-commit has printed the hook's name, and will end that line with the result.
-        self._mid_line = "PRE_COMMIT" in os.environ
+        self._mid_line = "PRE_COMMIT" in os.environ and sys.platform != "win32"
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
-            self._closed.set()
-            if self._ticker:
-                self._write(_ERASE_BELOW)
-            self._drop_device()
+            self._erase()
+            self._closed.set()  # Only now may the ticker close the screen.
 
     def say(self, text: str) -> None:
         """Write a line that stays, such as a warning. With no terminal it goes to stderr."""
         if self._quiet:
             return
-        lines = [inert(line) for line in visible(text).split("\n")]
+        page = Page(light=True)
+        page.text(text)
         with self._lock:
-            self._open()
-            columns, _ = self._size()
-            wrapped = "".join(f"{part}\n" for line in lines for part in wrap(line, columns))
-            if self._write(_ERASE_BELOW * bool(self._ticker) + "\n" * self._mid_line + wrapped):
+            self._erase()
+            try:
+                with open_device() as device:
+                    device.write(f"\n{page}" if self._mid_line else str(page))
                 self._mid_line = False
-                self._draw()
-            else:
+            except OSError:
                 with contextlib.suppress(OSError, ValueError):
-                    print(*lines, sep="\n", file=sys.stderr, flush=True)
+                    print(page, end="", file=sys.stderr, flush=True)
 
     def set(self, key: str, text: str | None) -> None:
         """Show or change an entry; None removes it. Its clock runs from when it first appeared."""
         if self._quiet:
             return
         with self._lock:
-            before = self._entries.get(key)
             if text is None:
                 self._entries.pop(key, None)
-            else:
-                self._entries[key] = (text, before[1] if before else time.monotonic())
-            if self._entries.get(key) == before:
+                if not self._entries:
+                    self._erase()
                 return
-            self._open()
-            if self._live and not self._ticker:
+            _, since = self._entries.get(key, ("", time.monotonic()))
+            self._entries[key] = (one_line(text), since)
+            if not self._ticker:
                 self._ticker = threading.Thread(target=self._tick, daemon=True)
                 self._ticker.start()
-            self._draw()
 
     def _tick(self) -> None:
-        while not self._closed.wait(0.5):
+        started = time.monotonic()
+        with contextlib.suppress(OSError), _screen() as screen:  # EIO: the terminal was closed.
+            while screen and not self._closed.wait(TICK_SECONDS):
+                self._draw(screen)
+        pause = FIRST_LINE_SECONDS
+        while not self._closed.wait(pause):
+            pause = NEXT_LINE_SECONDS
             with self._lock:
-                if self._entries:
-                    self._draw()
+                if self._entries and not self._closed.is_set():
+                    running = "; ".join(text for text, _ in list(self._entries.values())[:_MOST_ENTRIES])
+                    self.say(f"adversarial-review: working, {time.monotonic() - started:.0f} s: {running}")
 
-    def _draw(self) -> None:
-        """Draw below the cursor and put it back, so that the runner's own line stays whole."""
-        if not (self._ticker and self._device):
+    def _draw(self, screen: TextIO) -> None:
+        if not self._entries:
             return
-        columns, rows = self._size()
-        lines = [clip(line, columns - 1) for line in self._lines(rows)]
-        if lines and self._mid_line:
-            lines.insert(0, "")
-        # Scroll first: a saved position doesn't follow the text when the screen scrolls.
-        room = _DOWN * (len(lines) - 1) + _UP * (len(lines) - 1)
-        self._write(_ERASE_BELOW + room + _SAVE + "\r\n".join(lines) + _RESTORE)
+        # These come before the lock, so that a run which ends meanwhile doesn't wait for them.
+        from rich.console import Console
+        from rich.live import Live
+        from rich.text import Text
 
-    def _size(self) -> tuple[int, int]:
-        columns = rows = 0
-        if self._device:
-            with contextlib.suppress(OSError):
-                columns, rows = os.get_terminal_size(self._device.fileno())
-        return columns or 80, rows or 24
+        with self._lock:
+            if self._closed.is_set() or not self._entries:
+                return
+            columns, rows = terminal_size()
+            columns, rows = columns or 80, rows or 24
+            most = max(1, min(_MOST_ENTRIES, rows - 4))
+            if not self._live:
+                if self._mid_line:
+                    # Scroll first: a saved position doesn't follow the text when the screen scrolls.
+                    screen.write(_DOWN * (most + 2) + _UP * (most + 2) + _SAVE + "\n")
+                console = Console(file=screen, force_terminal=True, force_interactive=True)
+                self._live = Live(
+                    console=console,
+                    auto_refresh=False,
+                    transient=True,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+                self._live.start()
+                console.show_cursor()  # A run that is killed must not leave it hidden.
+            self._live.console.size = (columns - 1, rows)
+            self._live.update(Text(self._lines(most), no_wrap=True, overflow="ellipsis"), refresh=True)
 
-    def _lines(self, rows: int) -> list[str]:
+    def _lines(self, most: int) -> str:
         now = time.monotonic()
-        lines = [f"{now - since:4.0f} s  {one_line(text)}" for text, since in self._entries.values()]
-        most = max(1, min(_MOST_ENTRIES, rows - 3))
-        return lines if len(lines) <= most + 1 else [*lines[:most], f"        and {len(lines) - most} more"]
+        lines = [f"{now - since:4.0f} s  {text}" for text, since in self._entries.values()]
+        if len(lines) > most + 1:
+            lines[most:] = [f"        and {len(lines) - most} more"]
+        return "\n".join(lines)
 
-    def _open(self) -> None:
-        if self._opened or self._closed.is_set():
-            return
-        self._opened = True
-        with contextlib.suppress(OSError):
-            self._device = open_device()
-            self._live = _moves_cursor(self._device)
-
-    def _write(self, text: str) -> bool:
-        if not self._device:
-            return False
-        try:
-            self._device.write(text)
-            self._device.flush()
-        except OSError:  # EIO: the terminal was closed.
-            self._drop_device()
-            return False
-        return True
-
-    def _drop_device(self) -> None:
-        device, self._device, self._live = self._device, None, False
-        if device:
-            with contextlib.suppress(OSError):
-                device.close()
+    def _erase(self) -> None:
+        live, self._live = self._live, None
+        if live:
+            with contextlib.suppress(OSError, ValueError):
+                live.stop()
+                if self._mid_line:
+                    print(_RESTORE, end="", file=live.console.file, flush=True)
 
 
-def _moves_cursor(device: TextIO) -> bool:
-    if sys.platform == "win32":  # pragma: no cover
-        import ctypes
-        import msvcrt
-
-        console, mode = ctypes.c_void_p(msvcrt.get_osfhandle(device.fileno())), ctypes.c_ulong()
-        kernel, virtual_terminal = ctypes.windll.kernel32, 4
-        known = kernel.GetConsoleMode(console, ctypes.byref(mode))
-        return bool(known and kernel.SetConsoleMode(console, mode.value | virtual_terminal))
-    return os.environ.get("TERM") != "dumb"
+def _screen() -> contextlib.AbstractContextManager[TextIO | None]:
+    """Where the cursor can be moved. On Windows, rich can do that only through a standard stream."""
+    if sys.platform == "win32":
+        return contextlib.nullcontext(sys.stderr if sys.stderr.isatty() else None)
+    if os.environ.get("TERM") in ("dumb", "unknown"):
+        return contextlib.nullcontext()
+    return open_device()

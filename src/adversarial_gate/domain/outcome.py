@@ -9,7 +9,7 @@ from adversarial_gate.domain.change import File
 from adversarial_gate.domain.findings import Finding, Hit
 from adversarial_gate.domain.report import FileReport, Gap, PlannedCall, Report, ReviewerReport, Usage
 from adversarial_gate.system.errors import as_incomplete
-from adversarial_gate.system.text import squeeze
+from adversarial_gate.system.text import one_line
 
 NOT_RECHECKED = "The code has changed since, but no challenger could say whether that fixed it."
 
@@ -37,21 +37,20 @@ def file_report(file: File, coverage: Literal["full", "summary", "none"], reason
 
 
 def recommend(findings: Sequence[Finding], hits: Sequence[Hit], gaps: Sequence[Gap]) -> str:
-    """The one thing to do next. `findings` are in rank."""
+    """The one thing to do next. `findings` are in rank. A refuted finding asks for nothing."""
     if hit := next((hit for hit in hits if hit.blocking), None):
-        return f"Fix the {hit.id} hit{_at(hit.path, hit.line)} first ({hit.ref})."
-    open_findings = [finding for finding in findings if finding.status == "open"]
-    if gaps and not any(finding.blocking for finding in open_findings):
-        return f"Don't count this as reviewed. {gaps[0].remedy}"
-    if not open_findings:
-        return ""
-    first = open_findings[0]
-    if gaps and first.note == NOT_RECHECKED:
-        return f"{first.id} stays open until your edit can be checked. {gaps[0].remedy}"
-    verb = (
-        "Fix" if first.blocking else "Decide on" if first.confidence in ("contested", "medium") else "Look at"
-    )
-    return f"{verb} {first.id}{_at(first.path, first.line)} first: {squeeze(first.title)[:200]}"
+        return f"Fix the {hit.id} hit{_at(hit)} first ({hit.ref})."
+    gap = min(gaps, key=lambda gap: gap.chosen, default=None)
+    if blocker := next((finding for finding in findings if finding.blocking), None):
+        if gap and blocker.note == NOT_RECHECKED:
+            return f"{blocker.id} stays open until your edit can be checked. {gap.remedy}"
+        return f"Fix {blocker.id}{_at(blocker)} first."
+    if gap:
+        return f"Don't count this as reviewed. {gap.remedy}"
+    for finding in findings:
+        if finding.status == "open" and finding.confidence != "contested":
+            return f"Look at {finding.id}{_at(finding)}."
+    return ""
 
 
 def gap_of(error: Exception, mask: Callable[[str], str] = str) -> Gap:
@@ -76,5 +75,7 @@ def combined(reports: Sequence[Report]) -> Report:
     return msgspec.structs.replace(ordered[0], usage=usage, lines=sum(r.lines for r in ordered), **joined)
 
 
-def _at(path: str, line: int) -> str:
-    return f" at {path}{f':{line}' * bool(line)}" * bool(path)
+def _at(item: Finding | Hit) -> str:
+    if not item.path:
+        return ""
+    return f" at {one_line(item.path)}:{item.line}" if item.line > 0 else f" at {one_line(item.path)}"

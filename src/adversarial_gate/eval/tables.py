@@ -57,13 +57,14 @@ def _summary(source: str, cases: Sequence[Case]) -> str:
 
 
 def _where(case: Case) -> str:
-    return (case.path or "") + f":{case.line}" * bool(case.line)
+    return f"{case.path}:{case.line}" if case.line else case.path or ""
 
 
 def _rates(page: Page, scores: Sequence[Score], *, presumed: bool) -> None:
+    false_blocks = "False blocks (presumed)" if presumed else "False blocks"
     columns: dict[str, Callable[[Score], str]] = {
         "Serious defects caught": lambda score: _rate(score.caught),
-        "False blocks" + " (presumed)" * presumed: lambda score: _rate(score.false_blocks),
+        false_blocks: lambda score: _rate(score.false_blocks),
     }
     if any(score.minor_seen.of for score in scores):
         columns["Minor defects seen"] = lambda score: _rate(score.minor_seen)
@@ -74,7 +75,8 @@ def _rates(page: Page, scores: Sequence[Score], *, presumed: bool) -> None:
 
 def _costs(page: Page, scores: Sequence[Score]) -> None:
     def cost(score: Score) -> str:
-        return "at least " * bool(score.cost_usd and score.unpriced_calls) + _mean(score.cost_usd, dollars)
+        mean = _mean(score.cost_usd, dollars)
+        return f"at least {mean}" if score.cost_usd and score.unpriced_calls else mean
 
     columns: dict[str, Callable[[Score], str]] = {
         "Calls": lambda score: f"{score.calls.mean:.1f}" if score.calls else "-",
@@ -111,7 +113,9 @@ def _mean(mean: Mean | None, show: Callable[[float], str]) -> str:
 
 def _ending(page: Page, cases: Sequence[Case], missing: Sequence[Missing], notes: Sequence[str]) -> None:
     _section(page, f"{count(len(missing), 'case')} missing", [(m.case.title, m.reason) for m in missing])
-    for note in (*notes, *[_PRESUMED] * any(case.presumed for case in cases)):
+    if any(case.presumed for case in cases):
+        notes = [*notes, _PRESUMED]
+    for note in notes:
         page.blank()
         page.text(note)
 

@@ -2,71 +2,59 @@
 
 import shlex
 
-from adversarial_gate.domain.findings import Finding, Hit, Reproduction, Ruling
-from adversarial_gate.reporters import markdown, markup, phrases
+from adversarial_gate.domain.findings import Finding, Hit, Reproduction
+from adversarial_gate.reporters import phrases, terminal
 from adversarial_gate.reporters.page import Page
-from adversarial_gate.reporters.phrases import COMMAND, place
-
-_PAD = len("would hold if")
 
 
 def render(item: Finding | Hit, *, colour: bool = False) -> str:
     page = Page(colour=colour)
     if isinstance(item, Hit):
-        _hit(page, item)
+        # Its evidence is left out: for a secret, that is only a digest.
+        effect = "blocks" if item.blocking else "doesn't block"
+        page.text(f"{item.ref}  check {item.id} at {phrases.place(item)} {effect}", "bold")
+        page.verbatim(item.message)
     else:
         _finding(page, item)
+    page.blank()
+    for label, text in phrases.aftermath(item):
+        page.field(label.lower(), text)
+    if item.blocking:
+        page.line(("If it is wrong:", ""), (phrases.dismiss_command(item, portable=False), "cyan"))
     return str(page)
 
 
 def decision_record(finding: Finding, date: str, reviewed: str) -> str:
     """Why a finding was not acted on, for whoever raises it again."""
+    from adversarial_gate.reporters import markdown, markup
+
     decision = "dismissed" if finding.status == "dismissed" else phrases.challenge(finding)
     facts = [("Date", date), ("Decision", decision), ("Finding", finding.id), ("Reviewed", reviewed)]
     title = f"# Rejected: {markup.escape(finding.title)}"
     return markup.document([title, markup.fields(facts), "## Both sides", *markdown.argument(finding)])
 
 
-def _hit(page: Page, hit: Hit) -> None:
-    """Not its evidence: for a secret that is only a digest."""
-    page.text(f"{hit.ref}  check {hit.id} at {place(hit)}", "bold")
-    page.text("It blocks." if hit.blocking else "It doesn't block.", "red" if hit.blocking else "")
-    page.verbatim(hit.message)
-    page.field("allowed", hit.waived)
-    if hit.blocking:
-        page.blank()
-        page.text(f"If it is wrong: `{COMMAND} dismiss {hit.ref} --reason TEXT`")
-
-
 def _finding(page: Page, finding: Finding) -> None:
-    page.table([[(finding.id, "dim"), (phrases.claim(finding), "bold")]], indent=0)
-    effect = "blocks" if finding.blocking else "doesn't block"
-    facts = f"{finding.severity}, confidence {finding.confidence}, {finding.action}, {effect}"
-    page.table([[(place(finding), "cyan"), (facts, "red" if finding.blocking else "")]], indent=0)
-    if finding.quote:
-        page.verbatim(finding.quote)
-    page.blank()
-    for label, text in (*phrases.case(finding), *phrases.aftermath(finding)):
-        page.field(label.lower(), text, pad=_PAD)
+    terminal.diagnostic(page, finding, whole=True)
+    facts = f"{phrases.provenance(finding)}; confidence {finding.confidence}; {finding.action}"
+    for label, text in (*phrases.case(finding), ("Status", facts)):
+        page.field(label.lower(), text, pad=len("example"))
+    for label, text in phrases.other_claims(finding):
+        _section(page, label, text)
     for ruling in finding.rulings:
-        _ruling(page, ruling)
+        for label, text in phrases.hearing(ruling):
+            _section(page, label, text)
+        if ruling.quote:
+            page.text(f"It quotes {ruling.path or finding.path}:", "dim", indent=2)
+            page.verbatim(ruling.quote)
     if finding.proof:
         _proof(page, finding.proof)
 
 
-def _ruling(page: Page, ruling: Ruling) -> None:
-    page.heading(phrases.capital(phrases.ruled(ruling)))
-    fields = {
-        "reason": ruling.reason,
-        "severity": ruling.severity or "",
-        "would hold if": ruling.condition,
-        "same as": ruling.same_as,
-        "quotes": ruling.path if ruling.quote else "",
-    }
-    for label, text in fields.items():
-        page.field(label, text, pad=_PAD)
-    if ruling.quote:
-        page.verbatim(ruling.quote)
+def _section(page: Page, title: str, text: str) -> None:
+    if text.strip():
+        page.heading(title)
+        page.field("", text, indent=0)
 
 
 def _proof(page: Page, proof: Reproduction) -> None:

@@ -19,7 +19,7 @@ def render(report: Report, *, colour: bool = False) -> str:
     lines = [
         f"{word}  {basis}",
         phrases.scope(report),
-        *(f"{r.name}: {phrases.state(r)}" for r in report.reviewers if r.state != "ready"),
+        *phrases.reviewer_remarks(report),
         *report.notes,
     ]
     commands = warnings(report) + "".join(map(_annotate, annotations(report)))

@@ -39,7 +39,7 @@ def _description(annotation: Annotation) -> str:
 def _severity(annotation: Annotation) -> str:
     severity = annotation.item.severity if isinstance(annotation.item, Finding) else None
     if annotation.level == "error":
-        return "critical" if severity == "P1" else "blocker"
+        return "blocker" if severity in (None, "P0") else "critical"
     if annotation.level == "warning":
         return "major" if severity in ("P0", "P1") else "minor"
     return "info"

@@ -62,13 +62,17 @@ def _overview(report: Report) -> Iterator[str]:
     if _unjudged(report):
         yield "**The judge failed to rule.** Each reviewer's raw review is under Rulings."
     for gap in report.gaps:
-        yield f"> **Not reviewed:** {escape(gap.cause)}\n>\n> **Remedy:** {escape(gap.remedy)}"
+        label = "Not reviewed, by choice" if gap.chosen else "Not reviewed"
+        yield f"> **{label}:** {escape(gap.cause)}\n>\n> **Remedy:** {escape(gap.remedy)}"
     yield fields(
         [
             ("Base", phrases.side(report.base)),
             ("Head", phrases.side(report.head)),
             ("Tier", f"{phrases.tier(report)}; {phrases.size(report)}" if report.files else ""),
-            *((phrases.named(reviewer), phrases.state(reviewer)) for reviewer in report.reviewers),
+            *(
+                (phrases.named(r), " ".join([phrases.state(r, report.gaps), *r.notes]))
+                for r in report.reviewers
+            ),
             ("Validated", phrases.validation(report) if report.challenge == "validate" else ""),
             ("Usage", phrases.spent(report.usage)),
             *(("Note", note) for note in report.notes),
@@ -87,7 +91,10 @@ def _overview(report: Report) -> Iterator[str]:
         for f in report.findings
     ]
     yield table(["ID", "Severity", "Confidence", "Place", "Claim", "Found by", "Ruling"], rows)
-    handles = [*((hit.ref, hit) for hit in report.checks), *((f.id, f) for f in report.findings)]
+    handles: list[tuple[str, Finding | Hit]] = [
+        *((hit.ref, hit) for hit in report.checks),
+        *((f.id, f) for f in report.findings),
+    ]
     yield fields((f"{handle} awaits a maintainer", phrases.pending(item)) for handle, item in handles)
     yield from _facts(report)
     for number, call in enumerate(report.plan, 1):

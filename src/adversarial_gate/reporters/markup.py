@@ -9,10 +9,10 @@ from adversarial_gate.reporters.phrases import passages
 from adversarial_gate.system.text import one_line, split_lines, squeeze, visible
 
 # Hosts find addresses, mentions and issue numbers after they undo escapes. Only a code span hides them.
-_WORD = re.compile(r"([\w@#:/.+%?=&~-]+)", re.ASCII)
-_LINKED = re.compile(r"@|://|www\.|#\d|GH-\d", re.IGNORECASE)
+_WORD = re.compile(r"((?:[\w@#:/.+%?=&~-]|!(?=\d))+)", re.ASCII)
+_LINKED = re.compile(r"@|://|www\.|[#!%&]\d|GH-\d", re.IGNORECASE)
 _SYNTAX = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])")
-_BLOCK_START = re.compile(r"^(\d*)([-+=:.)])(?!\d)")
+_BLOCK_START = re.compile(r"^(\d*)([-+=:.)/])(?!\d)")  # GitLab runs a line that starts with a slash.
 _SIMPLE = re.compile(r"[\w@:/.+-]+")
 # A code span is kept only where it stands apart from its neighbours, and has no bar to end a table cell.
 _SPAN = re.compile(r"(?<![^ (])(`[^`| ](?:[^`|]*[^`| ])?`)(?=[.,;:!?)]*(?: |$))")

@@ -4,19 +4,21 @@ import contextlib
 import os
 import re
 import sys
-import unicodedata
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Literal, TextIO
 
-from adversarial_gate.system.text import one_line, squeeze, visible
+from adversarial_gate.reporters.phrases import passages
+from adversarial_gate.system.text import one_line, split_lines, visible
 
 DEVICE = "CONOUT$" if sys.platform == "win32" else "/dev/tty"
-UNLIMITED = sys.maxsize
 
 Style = Literal["", "bold", "dim", "red", "yellow", "green", "cyan"]
 Cell = tuple[str, Style]
 _CODES = {"bold": "1", "dim": "2", "red": "1;31", "yellow": "1;33", "green": "1;32", "cyan": "36"}
-_GAP = "  "
+_UNLIMITED = 1_000_000
+# It stands for a space that must not end a line. `visible` leaves no surrogate in a text.
+_GLUE = "\ud800"
 
 
 def open_device() -> TextIO:
@@ -24,14 +26,20 @@ def open_device() -> TextIO:
     return open(DEVICE, "w", errors="backslashreplace", opener=lambda path, _: os.open(path, os.O_WRONLY))
 
 
-def terminal_width() -> int:
-    """Under pre-commit stdout is a terminal of no size, so ask the device. A log is not wrapped at all."""
-    with contextlib.suppress(KeyError, ValueError):
-        if (columns := int(os.environ["COLUMNS"])) > 0:
-            return columns
-    with contextlib.suppress(OSError), open_device() as device:
-        return os.get_terminal_size(device.fileno()).columns or UNLIMITED
-    return UNLIMITED
+def terminal_size() -> tuple[int, int]:
+    """Columns and rows, or zeros. Under pre-commit stdout is a terminal of no size, so ask the device."""
+    if sys.platform == "win32":
+        for descriptor in (2, 1):  # Python 3.11 can measure only the standard streams here.
+            with contextlib.suppress(OSError, ValueError):
+                columns, rows = os.get_terminal_size(descriptor)
+                return columns, rows
+    else:
+        import termios
+
+        with contextlib.suppress(OSError, termios.error), open_device() as device:
+            rows, columns = termios.tcgetwinsize(device)
+            return columns, rows
+    return 0, 0
 
 
 def wants_colour() -> bool:
@@ -43,53 +51,19 @@ def inert(line: str) -> str:
     return re.sub(r"##(\w*)\[", r"##\1\\[", re.sub(r"^(\s*):(?=:)", r"\1:\\", line))
 
 
-def cells(text: str) -> int:
-    """How many columns a text takes."""
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in text
-    )
-
-
-def clip(text: str, width: int) -> str:
-    text = text.expandtabs()[:width]
-    while cells(text) > width:
-        text = text[:-1]
-    return text
-
-
-def wrap(text: str, width: int) -> list[str]:
-    """Break at spaces and between wide characters. Paths and `commands` stay whole, to be copied."""
-    lines, used = [""], 0
-    for space, word in _words(inert(squeeze(visible(text))), width):
-        if used and used + len(space) + cells(word) > width:
-            lines.append("")
-            used = 0
-        piece = space + word if used else word
-        lines[-1] += piece
-        used += cells(piece)
-    return lines
-
-
-def _words(text: str, width: int) -> Iterator[tuple[str, str]]:
-    wide = "\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60"
-    closing = "\u3001\u3002\uff01\uff09\uff0c\uff1a\uff1b\uff1f"  # CJK punctuation never starts a line.
-    quoted = "`[^`]{1,200}`"
-    # The wide ranges take milliseconds to compile, which most runs need not pay.
-    pattern = f"(?:{quoted}|[^ ])+" if text.isascii() else f"[{wide}][{closing}]?|(?:{quoted}|[^ {wide}])+"
-    for match in re.finditer(f"( ?)({pattern})", text):
-        space, word = match.groups()
-        parts = word.split(" ") if cells(word) > width else [word]
-        yield space, parts[0]
-        yield from ((" ", part) for part in parts[1:])
-
-
 class Page:
-    def __init__(self, *, colour: bool = False) -> None:
-        self.width = max(40, terminal_width())
+    """Lines of text, wrapped to the terminal. A log is not wrapped at all.
+
+    A `light` page spares the import of rich. It doesn't align one row with the next, and it counts a wide
+    character as one column.
+    """
+
+    def __init__(self, *, colour: bool = False, light: bool = False) -> None:
+        columns = os.environ.get("COLUMNS", "")
+        chosen = int(columns) if columns.isdecimal() else 0
+        self.width = max(40, chosen or terminal_size()[0] or _UNLIMITED)
         self._colour = colour
+        self._light = light
         self._lines: list[str] = []
 
     def __str__(self) -> str:
@@ -104,57 +78,83 @@ class Page:
         self.text(text, style)
 
     def text(self, text: str, style: Style = "", *, indent: int = 0) -> None:
-        for line in wrap(text, self.width - indent):
-            self._add(indent, [(line, style)])
+        self.table([[(text, style)]], indent=indent)
 
     def field(self, label: str, text: str, style: Style = "", *, indent: int = 2, pad: int = 0) -> None:
-        """A label, with its text wrapped beside it. An empty text adds nothing."""
-        if text.strip():
-            self.table([[(one_line(label).ljust(pad), "dim"), (text, style)]], indent=indent)
+        """A label with its text beside it. Lists and fenced code keep their shape. No text, no field."""
+        label = one_line(label).ljust(pad)
+        for is_code, passage in passages(text):
+            if is_code:
+                if label.strip():
+                    self.text(label, "dim", indent=indent)
+                self.verbatim(passage, indent=indent + len(label) + 2)
+            else:
+                self.table([[(label, "dim"), (passage, style)]], indent=indent)
+            label = " " * len(label)
 
-    def verbatim(self, text: str, *, indent: int = 2) -> None:
-        """Code or a program's output, line for line behind a bar."""
-        for line in visible(text).removesuffix("\n").split("\n"):
-            barred = inert(f"| {line}" if line else "|")
-            self._lines.append(" " * indent + self._paint("|", "dim") + barred[1:])
+    def line(self, *cells: Cell, indent: int = 0) -> None:
+        """One line that is never wrapped, such as a command to copy."""
+        painted = (self._paint(inert(one_line(text)), style) for text, style in cells)
+        self._lines.append(" " * indent + " ".join(painted).rstrip())
 
-    def fits(self, rows: Sequence[Sequence[Cell]], flexible: int, least: int) -> bool:
-        """Whether a table would leave its flexible column `least` columns, or all that it needs."""
-        widths = _widths(rows)
-        widths[flexible] = min(widths[flexible], least)
-        return sum(widths) + len(_GAP) * len(widths) <= self.width
+    def verbatim(self, text: str, *, indent: int = 2, margin: str = "") -> None:
+        """Code or a program's output, line for line behind a bar. `margin` stands before the bar."""
+        bar = self._paint(f"{margin}|".rjust(indent + 1), "dim")
+        self._lines += [bar + inert(f"| {visible(line)}" if line else "|")[1:] for line in split_lines(text)]
 
-    def table(self, rows: Sequence[Sequence[Cell]], *, flexible: int = -1, indent: int = 2) -> None:
-        """Aligned columns. The flexible one is wrapped into the room that the others leave."""
-        widths = _widths(rows)
-        flexible %= len(widths)
-        others = indent + sum(widths) - widths[flexible] + len(_GAP) * (len(widths) - 1)
-        widths[flexible] = min(widths[flexible], max(20, self.width - others))
-        for row in rows:
-            for number, part in enumerate(wrap(row[flexible][0], widths[flexible])):
-                texts = ["" if number else _flat(text) for text, _ in row]
-                texts[flexible] = part
-                padded = [
-                    text + " " * (width - cells(text)) for text, width in zip(texts, widths, strict=True)
-                ]
-                self._add(indent, [(text, style) for text, (_, style) in zip(padded, row, strict=True)])
-
-    def _add(self, indent: int, row: Sequence[Cell]) -> None:
-        line = _GAP.join(self._paint(text, style) for text, style in row)
-        self._lines.append(inert(" " * indent + line).rstrip())
+    def table(self, rows: Sequence[Sequence[Cell]], *, indent: int = 2) -> None:
+        """Aligned columns. The last one is wrapped into the room that the others leave."""
+        width = self.width - indent
+        safe = [
+            [*((inert(one_line(text)), style) for text, style in row[:-1]), _flowing(row[-1], width // 2)]
+            for row in rows
+        ]
+        simple = self._light or (len(rows) == 1 and self.width == _UNLIMITED)
+        for line in _wrapped(safe, width) if simple else _grid(safe, width):
+            # Wrapping can bring a log command to the start of a line.
+            painted = "".join(self._paint(inert(text), style) for text, style in line)
+            self._lines.append((" " * indent + painted.replace(_GLUE, " ")).rstrip())
 
     def _paint(self, text: str, style: Style) -> str:
         word = text.rstrip()
-        return (
-            f"\x1b[{_CODES[style]}m{word}\x1b[0m{text[len(word) :]}"
-            if self._colour and style and word
-            else text
-        )
+        if not (self._colour and style and word):
+            return text
+        return f"\x1b[{_CODES[style]}m{word}\x1b[0m{text[len(word) :]}"
 
 
-def _flat(text: str) -> str:
-    return inert(one_line(text).replace("\t", " "))
+def _flowing(cell: Cell, longest: int) -> Cell:
+    """Make a text safe, and keep each short `command` in it on one line, to be copied."""
+    text = "\n".join(inert(visible(line)) for line in split_lines(cell[0])).expandtabs(4)
+    glued = re.sub(r"`[^`\n]+`", lambda m: m[0].replace(" ", _GLUE) if len(m[0]) <= longest else m[0], text)
+    return glued, cell[1]
 
 
-def _widths(rows: Sequence[Sequence[Cell]]) -> list[int]:
-    return [max(cells(_flat(text)) for text, _ in column) for column in zip(*rows, strict=True)]
+def _wrapped(rows: list[list[Cell]], width: int) -> Iterator[list[Cell]]:
+    for *labels, (text, style) in rows:
+        start: list[Cell] = [(f"{label}  ", label_style) for label, label_style in labels]
+        used = sum(len(label) for label, _ in start)
+        wrapper = textwrap.TextWrapper(max(20, width - used), break_long_words=False, break_on_hyphens=False)
+        for line in text.split("\n"):
+            for part in wrapper.wrap(line) or [""]:
+                yield [*start, (part, style)]
+                start = [(" " * used, "")]
+
+
+def _grid(rows: list[list[Cell]], width: int) -> Iterator[list[Cell]]:
+    from rich.console import Console
+    from rich.style import Style as RichStyle
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    needed = 20
+    for column in list(zip(*rows, strict=True))[:-1]:
+        grid.add_column(no_wrap=True)
+        needed += max(Text(text).cell_len for text, _ in column) + 2
+    grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(text, RichStyle(meta={"style": style})) for text, style in row))
+    # A table that is too wide runs over the edge, since rich would cut its words.
+    console = Console(width=max(width, needed), height=1, legacy_windows=False)
+    for line in console.render_lines(grid, pad=False):
+        yield [(piece.text, piece.style.meta.get("style", "") if piece.style else "") for piece in line]

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from adversarial_gate.domain.findings import Finding, Hit, Ruling
 from adversarial_gate.domain.report import FileReport, Gap, Report, ReviewerReport, Side, State, Usage
-from adversarial_gate.system.text import count, one_line, split_lines
+from adversarial_gate.system.text import count, one_line, split_lines, squeeze
 
 COMMAND = "adversarial-review"
-NO_RETRY = "Do not retry until the remedy is applied."
 
 _VERDICTS = {
     "upheld": "upheld by",
@@ -34,7 +33,8 @@ def series(names: Iterable[str]) -> str:
 
 
 def place(item: Finding | Hit) -> str:
-    return f"{item.path}:{item.line}" if item.path and item.line > 0 else item.path or "(whole change)"
+    path = one_line(item.path)
+    return f"{path}:{item.line}" if path and item.line > 0 else path or "(whole change)"
 
 
 def side(tree: Side) -> str:
@@ -42,12 +42,12 @@ def side(tree: Side) -> str:
 
 
 def scope(report: Report) -> str:
-    """What was reviewed and what that took, in one line. Empty if the trees were never found."""
+    """What was reviewed and what that took, in one line."""
     facts = (
         f"{side(report.base)} -> {side(report.head)}; {report.tier} tier" if report.head.tree else "",
         size(report) if report.files else "",
-        spent(report.usage) if report.usage.calls or report.usage.reused else "",
-        *(named(reviewer) for reviewer in report.reviewers if reviewer.models),
+        spent(report.usage, volume=False) if report.usage.calls or report.usage.reused else "",
+        *(named(reviewer) for reviewer in report.reviewers if reviewer.models or reviewer.account),
     )
     return "; ".join(filter(None, facts))
 
@@ -76,7 +76,8 @@ def outcome(report: Report) -> tuple[str, str]:
             "finding": sum(finding.blocking for finding in report.findings),
         }
         blockers = series(count(number, f"blocking {noun}") for noun, number in numbers.items() if number)
-        return "BLOCKED", f"{blockers or 'The gate failed'}.{_single(report)}"
+        missing = " Part of the change was not reviewed." if report.gaps else ""
+        return "BLOCKED", f"{blockers or 'The gate failed'}.{missing}{_single(report)}"
     if report.dry_run:
         sent = byte_size(sum(call.bytes for call in report.plan))
         return (
@@ -85,14 +86,45 @@ def outcome(report: Report) -> tuple[str, str]:
         )
     if report.gate == "incomplete":
         what = "This change was not fully reviewed" if readers(report) else "No model reviewed this change"
-        effect = "Under --strict, that blocks." if report.strict else "That does not block without --strict."
-        return "INCOMPLETE", f"{what}. {effect}{_single(report)}"
+        effect = "That does not block without --strict."
+        if report.strict:
+            effect = "That blocks under --strict, the default in CI."
+        return "INCOMPLETE", f"{what}. {effect}{_unblocked(report)}{_single(report)}"
+    if unblocked := _unblocked(report):
+        return "PASS", f"{unblocked.strip()}{_single(report)}"
     if not report.files and not report.checks and not report.findings:
         return "PASS", "The diff is empty: there is nothing to review."
     if not readers(report):
         return "PASS", "No check blocks. No model read this change."
     found = "nothing that blocks" if report.findings else "no findings"
     return "PASS", f"{series(readers(report))} reported {found}.{_single(report)}"
+
+
+def _unblocked(report: Report) -> str:
+    """A sentence or two on the findings that stand although they don't block."""
+    standing = [finding for finding in open_findings(report) if not rejected(finding)]
+    if not standing:
+        return ""
+    if report.block_at == "never":
+        why = 'and this review is advisory (block_at = "never")'
+    elif all(finding.severity > report.block_at for finding in standing):
+        why = f"below the {report.block_at} threshold"
+    else:
+        why = f"unconfirmed or below the {report.block_at} threshold"
+    stopped = series(finding.id for finding in standing if _blocks_by_default(finding, report))
+    would = f" At the default threshold, {stopped} would have blocked." if stopped else ""
+    return f" {count(len(standing), 'open finding')}, {why}.{would}"
+
+
+def _blocks_by_default(finding: Finding, report: Report) -> bool:
+    unsure = finding.confidence == "medium" and (finding.severity == "P0" or report.tier == "deep")
+    return is_serious(finding) and (finding.confidence == "high" or finding.carried or unsure)
+
+
+def is_serious(finding: Finding) -> bool:
+    """A blocker, or an open P0 or P1 that nobody refuted. It is shown in full, whatever the threshold."""
+    stands = finding.status == "open" and not rejected(finding)
+    return finding.blocking or (stands and finding.severity in ("P0", "P1"))
 
 
 def _single(report: Report) -> str:
@@ -103,18 +135,26 @@ def finders(finding: Finding) -> str:
     return ", ".join(unique(source.reviewer for source in finding.sources))
 
 
+def _verb(ruling: Ruling) -> str:
+    return (_VERDICTS | _VALIDATED if ruling.role == "validate" else _VERDICTS)[ruling.verdict]
+
+
 def ruled(ruling: Ruling) -> str:
-    """Such as `upheld by codex`."""
-    verb = (_VERDICTS | _VALIDATED if ruling.role == "validate" else _VERDICTS)[ruling.verdict]
-    return f"{verb} {ruling.reviewer}{_ROLES.get(ruling.role, '')}"
+    return f"{_verb(ruling)} {ruling.reviewer}{_ROLES.get(ruling.role, '')}"
 
 
 def challenge(finding: Finding) -> str:
-    return ", ".join(unique(map(ruled, finding.rulings))) or "no ruling"
+    """Such as `upheld by claude and codex`."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for ruling in finding.rulings:
+        names.setdefault((_verb(ruling), _ROLES.get(ruling.role, "")), []).append(ruling.reviewer)
+    return ", ".join(f"{verb} {series(who)}{role}" for (verb, role), who in names.items()) or "no ruling"
 
 
 def provenance(finding: Finding) -> str:
-    return f"found by {finders(finding) or 'an earlier run'}; {challenge(finding)}"
+    names = unique(source.reviewer for source in finding.sources)
+    who = f"{names[0]} alone" if len(names) == 1 else series(names) or "an earlier run"
+    return f"found by {who}, {challenge(finding)}"
 
 
 def marks(finding: Finding) -> list[str]:
@@ -130,7 +170,8 @@ def marks(finding: Finding) -> list[str]:
 
 
 def claim(finding: Finding) -> str:
-    return f"{finding.title} [{', '.join(marks(finding))}]" if marks(finding) else finding.title
+    title = squeeze(finding.title)
+    return f"{title} [{', '.join(marks(finding))}]" if marks(finding) else title
 
 
 def standing(finding: Finding) -> str:
@@ -180,11 +221,12 @@ def pending(item: Finding | Hit) -> str:
     )
 
 
-def dismiss_command(item: Finding | Hit) -> str:
-    """For a finding, the command works in any clone of the branch."""
-    words = (COMMAND, "dismiss", item.ref if isinstance(item, Hit) else item.id)
-    portable = item.dismiss_command if isinstance(item, Finding) else ()
-    return one_line(shlex.join([*(portable or words), "--reason", "TEXT"]))
+def dismiss_command(item: Finding | Hit, *, portable: bool = True) -> str:
+    """A finding's portable command works in any clone of the branch."""
+    words: tuple[str, ...] = (COMMAND, "dismiss", item.ref if isinstance(item, Hit) else item.id)
+    if portable and isinstance(item, Finding):
+        words = item.dismiss_command or words
+    return one_line(shlex.join([*words, "--reason", "TEXT"]))
 
 
 def passages(text: str) -> Iterator[tuple[bool, str]]:
@@ -243,7 +285,18 @@ def synthesis(report: Report) -> dict[str, list[Finding]]:
 
 
 def named(reviewer: ReviewerReport) -> str:
-    return f"{reviewer.name} ({', '.join(reviewer.models)})" if reviewer.models else reviewer.name
+    facts = ", ".join(filter(None, (*reviewer.models, reviewer.account)))
+    return f"{reviewer.name} ({facts})" if facts else reviewer.name
+
+
+def reviewer_remarks(report: Report) -> list[str]:
+    """Who could not take part, unless a gap says why, and what limited the others."""
+    causes = " ".join(gap.cause for gap in report.gaps)
+    absent = [r for r in report.reviewers if r.state != "ready" and not (r.detail and r.detail in causes)]
+    return [
+        *(f"{reviewer.name}: {state(reviewer, report.gaps)}" for reviewer in absent),
+        *(f"{reviewer.name}: {note}" for reviewer in report.reviewers for note in reviewer.notes),
+    ]
 
 
 def state_name(state: State) -> str:
@@ -279,12 +332,13 @@ def dollars(cost: float) -> str:
     return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
 
 
-def spent(usage: Usage) -> str:
-    tokens = usage.input_tokens or usage.output_tokens
+def spent(usage: Usage, *, volume: bool = True) -> str:
+    """Calls, cost and time; with `volume`, bytes and tokens too."""
+    tokens = volume and (usage.input_tokens or usage.output_tokens)
     parts = (
         count(usage.calls, "call"),
         f"{count(usage.reused, 'answer')} reused" if usage.reused else "",
-        f"{byte_size(usage.prompt_bytes)} sent" if usage.prompt_bytes else "",
+        f"{byte_size(usage.prompt_bytes)} sent" if volume and usage.prompt_bytes else "",
         f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if tokens else "",
         dollars(usage.cost_usd) if usage.cost_usd is not None else "",
         f"{usage.seconds:.1f} s",

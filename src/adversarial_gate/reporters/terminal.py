@@ -1,218 +1,155 @@
-"""The report for a person at a terminal, and for a coding agent that reads a failed push."""
+"""The report for a person at a terminal, and for a coding agent that reads a failed push.
 
-from msgspec.structs import replace
+What matters most comes last, where a full screen leaves it.
+"""
 
-from adversarial_gate.domain.findings import Finding
+import os
+import textwrap
+
+from adversarial_gate.domain.findings import Finding, Hit
 from adversarial_gate.domain.report import Report
 from adversarial_gate.reporters import phrases
 from adversarial_gate.reporters.page import Cell, Page, Style
 from adversarial_gate.reporters.phrases import COMMAND, place
-from adversarial_gate.system.text import count
+from adversarial_gate.system.text import count, split_lines, visible
 
 _OUTCOMES: dict[str, Style] = {"BLOCKED": "red", "INCOMPLETE": "yellow", "PASS": "green", "DRY RUN": "cyan"}
-_MOST_WARNINGS = 20
-_MOST_FILES = 10
+_MOST_WARNINGS, _MOST_FILES, _MOST_CODE_LINES = 20, 10, 6
 _MOST_TITLE, _MOST_ARGUMENT = 300, 1500
 
 
 def render(report: Report, *, colour: bool = False) -> str:
-    page = Page(colour=colour)
+    serious = list(filter(phrases.is_serious, report.findings))
+    # A passing run and a commit's checks are the daily cost of the hook, so they don't load rich.
+    heavy = bool(report.plan) or (bool(serious) and report.gate != "pass")
+    page = Page(colour=colour, light=not heavy)
+    _plan(page, report)
+    for finding in serious:
+        _finding(page, finding, with_example=len(serious) == 1)
+    for finding in report.findings:
+        if not phrases.is_serious(finding):
+            _lesser(page, finding)
+    _checks(page, report)
+    page.field("judge", report.conclusion, indent=0)
+    page.blank()
+    _limits(page, report)
+    page.blank()
     word, basis = phrases.outcome(report)
+    if report.gate == "fail" and not report.gaps:
+        basis += " Trying again unchanged gives the same result."
     page.table([[(word, _OUTCOMES[word]), (basis, "bold")]], indent=0)
-    if _quiet(report):
-        _brief(page, report)
-    else:
-        for section in (_scope, _gaps, _checks, _findings, _waived, _files, _plan, _summary, _next):
-            section(page, report)
-        page.blank()
-    if report.recommendation:
-        page.text(report.recommendation, "" if _quiet(report) else "bold")
+    page.text(phrases.scope(report), "dim")
+    _next_steps(page, report, serious)
     return str(page)
 
 
-def _quiet(report: Report) -> bool:
-    return report.gate == "pass" and not (report.dry_run or report.checks or report.findings or report.gaps)
+def diagnostic(page: Page, finding: Finding, *, whole: bool) -> None:
+    """A finding's title, place and code."""
+    page.blank()
+    style: Style = "red" if finding.blocking else "yellow"
+    title = phrases.claim(finding) if whole else _short(phrases.claim(finding), _MOST_TITLE)
+    page.table([[(phrases.standing(finding), style), (finding.id, "dim"), (title, "bold")]], indent=0)
+    lines = split_lines(textwrap.dedent("\n".join(split_lines(finding.quote)).expandtabs(4)))
+    gutter = max(3, len(str(finding.line + len(lines)))) + 1
+    page.table([[(f"--> {place(finding)}", "cyan"), (finding.impact, style)]], indent=gutter - 2)
+    shown = lines if whole or len(lines) <= _MOST_CODE_LINES else lines[: _MOST_CODE_LINES - 1]
+    room = page.width - gutter - 2
+    for number, line in enumerate(shown, finding.line):
+        code = visible(line if whole else _short(line, _MOST_TITLE))
+        margin = f"{number} " if finding.anchored and not finding.deleted else ""
+        for start in range(0, len(code) or 1, room):
+            page.verbatim(f"{code[start : start + room]}\n", indent=gutter, margin="" if start else margin)
+    if shown != lines:
+        page.text(f"... and {len(lines) - len(shown)} more lines", "dim", indent=gutter + 2)
 
 
-def _brief(page: Page, report: Report) -> None:
-    page.text(phrases.scope(report), "dim")
-    for reviewer in report.reviewers:
-        if reviewer.state != "ready":
-            page.text(f"{reviewer.name}: {phrases.state(reviewer)}")
-    for label, paths in _unread(report):
-        page.text(f"{label}: {paths}")
-    for note in report.notes:
-        page.text(note)
+def _finding(page: Page, finding: Finding, *, with_example: bool) -> None:
+    """Examples are left to `show` when several findings share the screen."""
+    diagnostic(page, finding, whole=False)
+    why = f"{finding.why}\nExample: {finding.example}" if with_example and finding.example else finding.why
+    for label, text in (("why", why), ("fix", finding.fix)):
+        page.field(label, _short(text, _MOST_ARGUMENT))
+    _remarks(page, finding)
+    page.field("  =", f"{phrases.provenance(finding)}; {finding.action}", "dim")
+    page.blank()
 
 
-def _scope(page: Page, report: Report) -> None:
-    page.field("base", phrases.side(report.base), indent=0)
-    page.field("head", phrases.side(report.head), indent=0)
-    if report.files:
-        page.field("tier", f"{phrases.tier(report)}; {phrases.size(report)}", indent=0)
+def _lesser(page: Page, finding: Finding) -> None:
+    text = f"{place(finding)}: {_short(phrases.claim(finding), _MOST_TITLE)}"
+    if phrases.rejected(finding):
+        text += f" [{phrases.challenge(finding)}]"
+    live = finding.status == "open" and not phrases.rejected(finding)
+    page.table([[(finding.severity, "yellow" if live else "dim"), (finding.id, "dim"), (text, "")]], indent=0)
+    _remarks(page, finding)
 
 
-def _gaps(page: Page, report: Report) -> None:
-    if not report.gaps:
-        return
-    page.heading("NOT REVIEWED", "yellow")
-    for gap in report.gaps:
-        page.field("cause", gap.cause, "yellow", pad=6)
-        page.field("remedy", gap.remedy)
-    if not report.dry_run:
-        page.text(phrases.NO_RETRY, indent=2)
+def _remarks(page: Page, item: Finding | Hit) -> None:
+    """What the reader can't tell from the title: a doubt, the answer to a reply, a proof or a dismissal."""
+    answers = []
+    if isinstance(item, Finding):
+        answers = [
+            (ruling.reviewer, f"{phrases.capital(ruling.verdict)}: {ruling.reason}")
+            for ruling in item.rulings
+            if ruling.role == "reply" or (ruling.verdict == "unsure" and phrases.is_serious(item))
+        ]
+    for label, text in (*answers[-1:], *phrases.aftermath(item)):
+        page.field(label.lower(), _short(text, _MOST_ARGUMENT))
+
+
+def _short(text: str, most: int) -> str:
+    """One wordy model must not push the rest off the screen."""
+    if len(text) <= most:
+        return text
+    return f"{text[:most]}... (`show` with the ID has the rest)"
 
 
 def _checks(page: Page, report: Report) -> None:
     blockers = [hit for hit in report.checks if hit.blocking]
     warnings = [hit for hit in report.checks if not hit.blocking and not hit.waived]
-    if not blockers and not warnings:
-        return
-    page.heading("Check hits (facts, not a model's opinion)")
-    rows: list[list[Cell]] = [
-        [
-            ("BLOCKS", "red") if hit.blocking else ("warns ", "yellow"),
-            (hit.ref, "dim"),
-            (place(hit), "cyan"),
-            (f"[{hit.id}] {hit.message}", ""),
-        ]
-        for hit in blockers + warnings[:_MOST_WARNINGS]
-    ]
-    if page.fits(rows, -1, 50) and not any("\n" in row[-1][0] for row in rows):
-        page.table(rows)
-    else:
-        for *head, (message, _) in rows:
-            first, _, output = message.partition("\n")
-            page.table([head])
-            page.text(first, indent=4)
-            if output.strip():
-                page.verbatim(output, indent=4)
+    allowed = [hit for hit in report.checks if not hit.blocking and hit.waived]
+    groups: dict[Cell, list[Hit]] = {
+        ("allowed", "dim"): allowed,
+        ("warns", "yellow"): warnings[:_MOST_WARNINGS],
+        ("BLOCKS", "red"): blockers,
+    }
+    for effect, hits in groups.items():
+        for hit in hits:
+            first, _, output = hit.message.partition("\n")
+            page.table([[effect, (hit.ref, "dim"), (f"{place(hit)}: [{hit.id}] {first}", "")]], indent=0)
+            page.verbatim(output)
+            _remarks(page, hit)
     if more := len(warnings[_MOST_WARNINGS:]):
-        page.text(f"and {count(more, 'more warning')}: `{COMMAND} show --format json`", "dim", indent=2)
+        page.text(f"and {count(more, 'more warning')}: `{COMMAND} show --format json`", "dim")
 
 
-def _findings(page: Page, report: Report) -> None:
-    findings = phrases.open_findings(report)
-    if findings:
-        page.heading("Findings")
-        _table(page, findings)
-        for finding in findings:
-            _argument(page, finding)
-    if report.conclusion:
-        page.heading("The judge's conclusion")
-        page.text(report.conclusion, indent=2)
-
-
-def _table(page: Page, findings: list[Finding]) -> None:
-    """One row a finding where there is room; else its claim and reviewers go below."""
-    titles = ("Sev", "Confidence", "ID", "Place", "Claim", "Found by", "Ruling")
-    header: list[Cell] = [(title, "dim") for title in titles]
-    rows = [_row(finding) for finding in findings]
-    if page.fits([header, *rows], 4, 45):
-        page.table([header, *rows], flexible=4)
-        return
-    pads = [max(len(row[column][0]) for row in rows) for column in range(3)]
-    for finding, row in zip(findings, rows, strict=True):
-        page.table(
-            [[*((text.ljust(pad), style) for (text, style), pad in zip(row, pads, strict=False)), row[3]]]
-        )
-        page.text(*row[4], indent=5)
-        page.text(phrases.provenance(finding), "dim", indent=5)
-
-
-def _row(finding: Finding) -> list[Cell]:
-    return [
-        (f"{finding.severity} BLOCKS", "red") if finding.blocking else (finding.severity, "yellow"),
-        (finding.confidence, ""),
-        (finding.id, "dim"),
-        (place(finding), "cyan"),
-        (
-            phrases.claim(replace(finding, title=_short(finding.title, _MOST_TITLE))),
-            "bold" if finding.blocking else "",
-        ),
-        (phrases.finders(finding), ""),
-        (phrases.challenge(finding), ""),
-    ]
-
-
-def _argument(page: Page, finding: Finding) -> None:
-    """Why and the fix where the finding stands; both sides where it is disputed."""
-    fields: list[tuple[str, str]] = []
-    if phrases.rejected(finding) or finding.confidence == "medium":
-        fields.append(("for", f"{phrases.finders(finding)}: {finding.why or finding.title}"))
-        for ruling in finding.rulings:
-            label = {"refuted": "against", "unsure": "unsure"}.get(ruling.verdict, "for")
-            fields.append((label, f"{ruling.reviewer}: {ruling.reason}"))
-    elif finding.confidence == "high" or finding.blocking:
-        fields += [("why", finding.why), ("example", finding.example)]
-    if finding.confidence == "high" or finding.blocking:
-        fields.append(("fix", finding.fix))
-    fields += [(label.lower(), text) for label, text in phrases.aftermath(finding)]
-    if any(text for _, text in fields):
-        page.blank()
-        action = f"({finding.action})" if finding.confidence == "high" else ""
-        page.table([[(finding.id, "dim"), (place(finding), "cyan"), (action, "dim")]])
-        for label, text in fields:
-            page.field(label, _short(text, _MOST_ARGUMENT), indent=4, pad=7)
-
-
-def _short(text: str, most: int) -> str:
-    """One wordy model must not push the rest off the screen."""
-    return text if len(text) <= most else f"{text[:most]}... (`show` with the ID has the rest)"
-
-
-def _waived(page: Page, report: Report) -> None:
-    if waivers := phrases.waivers(report):
-        page.heading("DISMISSED OR ALLOWED", "yellow")
-    for handle, where, what, reason in waivers:
-        page.table([[(handle, "dim"), (where, "cyan"), (what, "")]])
-        page.field("reason", reason, indent=4)
-    if fixed := [finding for finding in report.findings if finding.status == "fixed"]:
-        page.heading("Fixed since an earlier run", "green")
-        page.table([[(f.id, "dim"), (place(f), "cyan"), (f"{f.severity} {f.title}", "")] for f in fixed])
-
-
-def _unread(report: Report) -> list[tuple[str, str]]:
-    """The files that no model read in full, by reason."""
-    groups: dict[str, list[str]] = {}
+def _limits(page: Page, report: Report) -> None:
+    """What no model read, who could not take part, and the notes."""
+    unread: dict[str, list[str]] = {}
     for file in phrases.unread(report):
         label = "Summarised" if file.coverage == "summary" else "Not read"
         reason = f" ({file.reason.rstrip('.')})" if file.reason else ""
-        groups.setdefault(label + reason, []).append(file.path)
-    return [(label, _some(paths)) for label, paths in groups.items()]
-
-
-def _some(paths: list[str]) -> str:
-    more = len(paths[_MOST_FILES:])
-    rest = f" and {more:,} more (`{COMMAND} show --format json` lists them)" if more else ""
-    return ", ".join(paths[:_MOST_FILES]) + rest
-
-
-def _files(page: Page, report: Report) -> None:
-    if unread := _unread(report):
-        page.heading("Files that no model read in full")
-        for label, paths in unread:
-            page.text(f"{label}: {paths}", indent=2)
+        unread.setdefault(label + reason, []).append(file.path)
+    for label, paths in unread.items():
+        more = len(paths[_MOST_FILES:])
+        rest = f" and {more:,} more (`{COMMAND} show --format json` lists them)" if more else ""
+        page.text(f"{label}: {', '.join(paths[:_MOST_FILES])}{rest}")
+    for line in (*phrases.reviewer_remarks(report), *report.notes):
+        page.text(line)
+    if report.findings and report.challenge == "validate":
+        page.text(f"Validated: {phrases.validation(report)}.")
+    told = report.recommendation
+    for gap in report.gaps:
+        label = "NOT REVIEWED, by choice" if gap.chosen else "NOT REVIEWED"
+        remedy = "" if gap.remedy in told else gap.remedy
+        page.table([[(label, "yellow"), (f"{phrases.sentence(gap.cause)} {remedy}", "")]], indent=0)
+        told += remedy
 
 
 def _plan(page: Page, report: Report) -> None:
     if not report.plan:
         return
-    page.heading("Plan")
-    page.table(
-        [
-            [
-                (f"{number}.", "dim"),
-                (call.reviewer, "bold"),
-                (call.task, ""),
-                (phrases.byte_size(call.bytes), ""),
-                (", ".join(call.paths), "cyan"),
-            ]
-            for number, call in enumerate(report.plan, 1)
-        ]
-    )
-    page.text("Findings add challenge calls. A reviewer with tools can also read the snapshot.", indent=2)
     shown: dict[str, int] = {}
+    rows: list[list[Cell]] = []
     for number, call in enumerate(report.plan, 1):
         first = shown.setdefault(call.prompt, number)
         if first == number:
@@ -220,49 +157,42 @@ def _plan(page: Page, report: Report) -> None:
             page.verbatim(call.prompt, indent=0)
         else:
             page.heading(f"Prompt {number}, to {call.reviewer}: the same as prompt {first}")
-
-
-def _summary(page: Page, report: Report) -> None:
+        cells = (f"{number}.", call.reviewer, call.task, phrases.byte_size(call.bytes), ", ".join(call.paths))
+        rows.append([(text, "") for text in cells])
+    page.heading("Plan")
+    page.table(rows)
+    page.text("Findings add challenge calls. A reviewer with tools can also read the snapshot.", indent=2)
     page.blank()
-    ran = [phrases.named(reviewer) for reviewer in report.reviewers if reviewer.reviewed]
-    # Other outcomes have said at the top that no model ran.
-    fields = [("models", ", ".join(ran) or "none read this change" * (report.gate == "fail"))]
-    fields += [(r.name, phrases.state(r, report.gaps)) for r in report.reviewers if r.state != "ready"]
-    if report.findings:
-        groups = phrases.synthesis(report).items()
-        fields.append(("found by", "; ".join(f"{who}: {_ids(found)}" for who, found in groups)))
-        if report.challenge == "validate":
-            fields.append(("validated", phrases.validation(report)))
-    if report.usage.calls or report.usage.reused:
-        fields.append(("usage", phrases.spent(report.usage)))
-    fields += [("note", note) for note in report.notes]
-    if rows := [(label, text) for label, text in fields if text]:
-        page.table([[(label, "dim"), (text, "")] for label, text in rows], indent=0)
 
 
-def _ids(findings: list[Finding]) -> str:
-    return ", ".join(finding.id for finding in findings) or "none"
+def _next_steps(page: Page, report: Report, serious: list[Finding]) -> None:
+    if report.gate == "fail" and report.pushing and not report.gaps:
+        page.text(f"{report.recommendation} Commit, then push again.", "bold")
+    elif report.recommendation:
+        page.text(report.recommendation, "bold")
+    steps = _commands(report, serious)
+    widest = max(map(len, steps), default=0)
+    commented = all(widest + len(purpose) + 6 <= page.width for purpose in steps.values())
+    for command, purpose in steps.items():
+        comment = f" # {purpose}" if commented else ""
+        page.line((command.ljust(widest), "cyan"), (comment, "dim"), indent=2)
 
 
-def _next(page: Page, report: Report) -> None:
-    findings = phrases.open_findings(report)
-    blockers = [finding for finding in findings if finding.blocking]
-    handles = [hit.ref for hit in report.checks if hit.blocking and hit.ref] + [f.id for f in blockers]
-    fixable = [f.id for f in blockers or findings if f.confidence == "high" and f.action == "fixable"]
-    steps = []
-    if findings:
-        steps.append((f"show {findings[0].id}", "read the whole argument"))
+def _commands(report: Report, serious: list[Finding]) -> dict[str, str]:
+    """Each command that the reader may want, with its purpose."""
+    steps = {}
+    if live := [f for f in phrases.open_findings(report) if f.blocking or not phrases.rejected(f)]:
+        steps[f"{COMMAND} show {live[0].id}"] = "the whole argument"
+    fixable = [f.id for f in serious if f.confidence == "high" and f.action == "fixable"]
     if fixable and report.subject in ("diff", "pull-request"):
-        steps.append((f"fix {' '.join(fixable)}", "have a model patch it"))
-    if handles:
-        steps.append((f"dismiss {handles[0]} --reason TEXT", "only if it is wrong"))
-    if steps:
-        page.heading("Next")
-        if handles:
-            what = "Fix what blocks, and commit it" if report.pushing else "Fix what blocks"
-            again = " Trying again unchanged gives the same result." * (not report.gaps)
-            page.text(f"{what}.{again}", indent=2)
-        rows: list[list[Cell]] = [[(f"{COMMAND} {step}", "cyan"), (f"# {why}", "dim")] for step, why in steps]
-        commented = page.fits(rows, -1, 40)
-        # The empty last cell is the one that wraps, so a command stays on one line, to be copied.
-        page.table([row if commented else [row[0], ("", "")] for row in rows])
+        steps[f"{COMMAND} fix {' '.join(fixable)}"] = "have a model patch it"
+    blockers = [finding for finding in serious if finding.blocking]
+    if blockers:
+        steps[f"{COMMAND} reply {blockers[0].id} TEXT"] = "argue, for a new ruling"
+    wrong: list[Finding | Hit] = [*(hit for hit in report.checks if hit.blocking and hit.ref), *blockers]
+    if report.strict or os.environ.get("CI") or os.environ.get("GITHUB_ACTIONS"):
+        # The reader's clone doesn't hold this report, so each blocker needs its own command.
+        commands = [phrases.dismiss_command(item) for item in wrong if not item.pending_dismissal]
+    else:
+        commands = [phrases.dismiss_command(item, portable=False) for item in wrong[:1]]
+    return steps | dict.fromkeys(commands, "only if it is wrong")
