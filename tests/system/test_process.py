@@ -114,3 +114,12 @@ def test_children_end_when_we_are_killed(tmp_path):
         wait_for((tmp_path / "pids").exists)
         runner.kill()
     assert_all_end(tmp_path)
+
+
+def test_a_detached_child_outlives_us(tmp_path):
+    starter = "import sys; from adversarial_gate.system import process as p; "
+    starter += "p.start_detached(sys.argv[1:], p.child_environment(), '.')"
+    later = "import os, time\nwhile not os.path.exists('gone'): time.sleep(0.02)\nos.rename('gone', 'seen')"
+    subprocess.run([sys.executable, "-c", starter, PYTHON, "-ISc", later], cwd=tmp_path, check=True)
+    (tmp_path / "gone").touch()
+    wait_for((tmp_path / "seen").exists)

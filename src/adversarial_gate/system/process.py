@@ -118,6 +118,23 @@ def run(
     return Finished(child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 
 
+def start_detached(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> "subprocess.Popen[bytes]":
+    """Start a program that outlives us, with no terminal. `argv[0]` is its path."""
+    flags = 0
+    if sys.platform == "win32":  # pragma: no cover
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    return subprocess.Popen(
+        argv,
+        cwd=cwd,
+        env={name: value for name, value in env.items() if name != ACTIVE},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=flags,
+    )
+
+
 def stop_all() -> None:
     """Kill every child, and on Linux and Windows the descendants that left their process group."""
     stopping.set()
