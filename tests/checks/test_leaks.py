@@ -2,7 +2,7 @@
 
 import pytest
 
-from adversarial_gate.secrets import scanner
+from adversarial_gate.checks import leaks
 from adversarial_gate.system import tree
 from support.checking import change, check, places
 from support.fake_secrets import fake, fakes
@@ -20,10 +20,10 @@ def test_each_kind_blocks_once_and_is_not_quoted(bare):
     assert not [one.kind for one in fakes() if one.value in repr(hits)]
 
 
-def test_no_kind_of_file_or_scanner_setting_exempts_a_secret(bare):
+def test_no_kind_of_file_exempts_a_secret(bare):
     names = ["README.md", "a.min.js", "node_modules/a.js", "tests/test_a.py", "yarn.lock"]
-    files = dict.fromkeys(names, TOKEN.replace("\n", "  # gitleaks:allow betterleaks:allow\n"))
-    files |= {".gitleaks.toml": "[allowlist]\npaths = ['.*']\n", "a.db": b"\1\2\0\xff " + TOKEN.encode()}
+    files = dict.fromkeys(names, TOKEN)
+    files |= {"a.db": b"\1\2\0\xff " + TOKEN.encode()}
     hits, _ = check(change(bare, {}, files))
     assert {(hit.path, hit.line) for hit in hits if hit.blocking} == {("a.db", 0), *((n, 1) for n in names)}
 
@@ -91,18 +91,19 @@ def test_what_may_well_be_harmless_warns(bare, path, content):
     assert (hit.id, hit.path, hit.blocking) == ("secret", path, False)
 
 
-def test_text_too_large_to_scan_is_a_gap(bare, monkeypatch):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_file_too_large_to_hold_is_scanned_to_its_end(bare, monkeypatch, encoding):
     monkeypatch.setattr(tree, "FILE_LIMIT", 1000)
-    files = {"a.py": TOKEN, "big.lock": "a\n" * 5000, "big.png": b"\1\2\0" * 5000}
-    [hit], [gap] = check(change(bare, {}, files))
-    assert hit.path == "a.py" and gap.cause.endswith("secrets: big.lock (over 0 MB).")
+    rows = "1,2,3,4,5,6,7,8\n" * 65_535 + "1,2,"  # The token straddles the first chunk's end.
+    files = {"big.csv": f"{rows}{TOKEN}{OTHER}".encode(encoding), "a.db": b"\1\2\0" * 5000 + TOKEN.encode()}
+    change(bare, {"big.csv": (rows + OTHER).encode(encoding)}, files)
+    assert places(bare) == [("secret", "a.db", 0), ("secret", "big.csv", 65_536)]
 
 
-@pytest.mark.parametrize("kind", ["github-pat", "base64-token"])
-def test_a_flood_of_secrets_is_a_gap(bare, monkeypatch, kind):
-    monkeypatch.setattr(scanner, "MOST_SPANS", 5)
-    hits, [gap] = check(change(bare, {}, {"a.txt": fake(kind).text * 600}))
-    assert len(hits) == 5 and "so the rest is masked" in gap.cause
+def test_a_flood_of_made_up_passwords_hides_no_key(bare, monkeypatch):
+    monkeypatch.setattr(leaks, "_MOST_IN_A_FILE", 5)
+    hits, _ = check(change(bare, {}, {"tests/a.py": fake("password").text * 600 + TOKEN}))
+    assert [hit.blocking for hit in hits] == [False] * 5 + [True]
 
 
 def test_no_secret_reaches_a_prompt_snapshot_report_log_or_stored_file(bare):

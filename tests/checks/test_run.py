@@ -93,7 +93,7 @@ def test_a_plugin_that_is_missing_hangs_or_returns_junk_is_a_gap(changed):
 
 def test_a_run_that_is_out_of_time_is_not_a_pass(changed):
     hits, gaps = check(changed, seconds=-1, rules=[RULE])
-    assert hits == []
+    assert [(hit.id, hit.blocking) for hit in hits] == [("secret", True)]
     assert "The run's time ran out during the check 'no-print'." in [gap.cause for gap in gaps]
 
 
@@ -117,7 +117,7 @@ def test_a_tampered_result_is_computed_again(changed):
 
 
 def test_a_rerun_imports_no_scanner_or_parser(project):
-    project.commit({"a.py": "getattr(a, 'b', 0)\n"})
-    heavy = (" betterleaks", " kingfisher_sdk", " ast_grep_py", " adversarial_gate.secrets.scanner")
+    project.commit({"a.py": "getattr(a, 'b', 0)  # 3bb230dcd5d7e3e69e3bf8d7b678\n"})
+    heavy = (" kingfisher_sdk", " ast_grep_py", " adversarial_gate.secrets.scanner")
     runs = [project.cli(env={"PYTHONVERBOSE": "1"}).stderr.replace("import '", " ") for _ in range(2)]
     assert [any(f"{name}' #" in run for name in heavy) for run in runs] == [True, False]

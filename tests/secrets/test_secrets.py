@@ -1,5 +1,6 @@
 """What is masked, what is left alone, and what is remembered."""
 
+import functools
 import hashlib
 import random
 import sys
@@ -7,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from adversarial_gate.secrets import engines, scanner
-from adversarial_gate.secrets.masking import MASK, Grade, Secrets, is_credential_file
+from adversarial_gate.secrets import engine, scanner
+from adversarial_gate.secrets.masking import MASK, Secrets, is_credential_file
+from adversarial_gate.secrets.spans import Grade
 from adversarial_gate.system.errors import Incomplete
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.tree import Entry
@@ -50,15 +52,6 @@ FOOTER = "-----END RSA PRIVATE KEY-----"
 """.replace("PW", "password")
 
 
-@pytest.fixture(params=["betterleaks", "kingfisher"])
-def engine(request, monkeypatch, tmp_path):
-    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path / "rules"))
-    pytest.importorskip({"kingfisher": "kingfisher_sdk"}.get(request.param, request.param))
-    chosen = getattr(engines, request.param)
-    monkeypatch.setattr(engines, "installed", lambda: (chosen, request.param))
-    return chosen
-
-
 @pytest.fixture
 def fresh(tmp_path):
     """Makes the `Secrets` of a new run."""
@@ -68,7 +61,7 @@ def fresh(tmp_path):
 @pytest.fixture
 def scans(monkeypatch):
     texts, scan = [], scanner.scan
-    monkeypatch.setattr(scanner, "scan", lambda text, engine: texts.append(text) or scan(text, engine))
+    monkeypatch.setattr(scanner, "scan", lambda text: texts.append(text) or scan(text))
     return texts
 
 
@@ -77,7 +70,7 @@ def masked(secrets, text):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_every_kind_is_masked_line_for_line(engine, fresh, seed):
+def test_every_kind_is_masked_line_for_line(fresh, seed):
     text = "é\0😀\r\n" + "".join(one.text for one in fakes(seed)).replace("\n", "\r\n")
     shown = masked(fresh(), text)
     assert [one.kind for one in fakes(seed) if one.value[4:12] in shown or one.value[-8:] in shown] == []
@@ -85,7 +78,7 @@ def test_every_kind_is_masked_line_for_line(engine, fresh, seed):
     assert f'\ndb_password = "{MASK}"\r' in shown
 
 
-def test_code_is_left_alone(engine, fresh):
+def test_code_is_left_alone(fresh):
     assert masked(fresh(), CODE).split("\n") == CODE.split("\n")
 
 
@@ -104,19 +97,17 @@ def test_code_is_left_alone(engine, fresh):
     ],
 )
 def test_a_weak_password_is_masked_where_it_stands_but_does_not_block(fresh, form):
-    if "login" in form:
-        pytest.importorskip("betterleaks")
     text = form.replace("PW", "PASSWORD").format("marigolds") + "\n"
     secrets = fresh()
     assert "marigolds" not in secrets.scrub(text)
     assert secrets.mask("She grows marigolds.") == "She grows marigolds."
-    assert {span.grade for span in scanner.scan(text, engines.installed()[0])} == {Grade.POSSIBLE}
+    assert {span.grade for span in scanner.scan(text)} == {Grade.POSSIBLE}
 
 
 @pytest.mark.parametrize(
     "form", ["Use {}.", "({})", "<a>{}</a>", "?k={}&x=1", "{}, then", "{} # gitleaks:allow"]
 )
-def test_a_key_is_found_whatever_follows_it(engine, fresh, form):
+def test_a_key_is_found_whatever_follows_it(fresh, form):
     assert fresh().scrub(form.format(fake("stripe").value)) == form.format(MASK)
 
 
@@ -124,7 +115,7 @@ def test_a_key_is_found_whatever_follows_it(engine, fresh, form):
     "value", ["SuperSecretPassword", "my_own_word", "@dmin2024!", "p4ss(w0rd", "hunter2"]
 )
 @pytest.mark.parametrize("form", ['db_password = "{}"', "export DB_PASSWORD={}"])
-def test_passwords_that_people_choose_are_masked(engine, fresh, form, value):
+def test_passwords_that_people_choose_are_masked(fresh, form, value):
     assert fresh().scrub(form.format(value)) == form.format(MASK)
 
 
@@ -134,10 +125,10 @@ def test_code_cannot_hide_inside_a_private_key(fresh):
     assert "os.system(command)" in shown and key.value not in shown
 
 
-def test_a_key_is_found_on_any_border_between_pieces(engine):
+def test_a_key_is_found_on_any_border_between_pieces():
     value = fake("jwt").value
     for start in range(9_900, 11_600, 67):
-        [span] = set(scanner.scan(f"{' ' * start}{value}{' ' * 3000}", engine))
+        [span] = set(scanner.scan(f"{' ' * start}{value}{' ' * 3000}"))
         assert (span.start, span.end) == (start, start + len(value))
 
 
@@ -176,20 +167,19 @@ def test_a_damaged_store_causes_no_miss(fresh, tmp_path, damage):
 
 def test_another_scanner_release_scans_again(fresh, scans, monkeypatch):
     masked(fresh(), "text")
-    engine = engines.installed()[0]
-    monkeypatch.setattr(engines, "installed", lambda: (engine, "newer"))
+    monkeypatch.setattr(engine, "release", lambda: "newer")
     masked(fresh(), "text")
     assert scans == ["text", "text"]
 
 
 def test_a_scanner_that_is_broken_or_missing_lets_nothing_through(fresh, monkeypatch):
-    monkeypatch.setattr(engines, "find_spec", lambda name: None)
-    with pytest.raises(Incomplete, match="No secret scanner"):
-        engines.installed.__wrapped__()
-    monkeypatch.setitem(sys.modules, "betterleaks", None)
-    monkeypatch.setattr(engines, "installed", lambda: (engines.betterleaks, ""))
-    with pytest.raises(Incomplete, match="The secret scanner failed"):
-        masked(fresh(), "text")
+    monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
+    monkeypatch.setattr(engine, "_load", functools.cache(engine._load.__wrapped__))
+    with pytest.raises(Incomplete, match="The secret scanner could not start"):
+        fresh().scrub(fake().text)
+    monkeypatch.setattr(engine, "find_spec", lambda name: None)
+    with pytest.raises(Incomplete, match="not installed"):
+        engine.release.__wrapped__()
 
 
 @pytest.mark.parametrize(

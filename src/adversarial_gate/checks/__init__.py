@@ -6,7 +6,6 @@ from adversarial_gate.plugins import Factories, hookimpl
 @hookimpl
 def register_checks() -> Factories:
     return {
-        "secret": f"{__name__}.leaks:check",
         "conflict-marker": f"{__name__}.conflicts:check",
         "python": f"{__name__}.python:check",
         "pattern": f"{__name__}.pattern:check",

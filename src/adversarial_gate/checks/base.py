@@ -31,6 +31,8 @@ class CheckContext(msgspec.Struct, frozen=True, kw_only=True):
     secrets: "Secrets"
     deadline: float
     """A `time.monotonic` value."""
+    trusted: str | None = None
+    """The trusted branch's commit, whose files say what the team has allowed."""
 
     def files(self, check: CheckConfig) -> list[File]:
         """The changed files that the check covers, without deleted ones, symlinks and submodules."""
@@ -43,20 +45,16 @@ class CheckContext(msgspec.Struct, frozen=True, kw_only=True):
             and selected(file.path, check.paths, check.exclude)
         ]
 
-    def source(self, file: File) -> str:
-        """The file's new text. Where it is not valid UTF-8, it is read as Latin-1."""
-        if file.new and re.search(r"\\x[89a-f]", file.new_text):
-            data = tree.read(self.git, file.path, file.new).data
-            try:
-                data.decode()
-            except UnicodeDecodeError:
-                return file.new_text if b"\0" in data else data.decode("latin-1")
-        return file.new_text
-
     def in_time(self, check: CheckConfig) -> None:
         """Raise `Incomplete` once the run's time is up."""
-        if process.stopping.is_set() or time.monotonic() > self.deadline:
-            raise Incomplete(f"The run's time ran out during the check {check.id!r}.", "Raise --timeout.")
+        in_time(self.deadline, check.id)
+
+    def refuse_unread(self, check: CheckConfig) -> None:
+        """Raise `Incomplete` if the check covers a file whose text was too large to hold."""
+        unread = [file.path for file in self.files(check) if file.kind == "too-large"]
+        if unread:
+            cause = f"The rule {check.id!r} did not read {', '.join(unread[:10])}: too large."
+            raise Incomplete(cause, "Exclude such files from the rule, or split the change.", lasting=True)
 
 
 Check = Callable[[CheckContext, CheckConfig], Iterable[Hit]]
@@ -64,6 +62,11 @@ Check = Callable[[CheckContext, CheckConfig], Iterable[Hit]]
 
 The runner masks each hit, fills in missing `evidence`, and applies `level` and inline allowances.
 """
+
+
+def in_time(deadline: float, id: str) -> None:
+    if process.stopping.is_set() or time.monotonic() > deadline:
+        raise Incomplete(f"The run's time ran out during the check {id!r}.", "Raise --timeout.")
 
 
 def allows(line: str, id: str) -> bool:

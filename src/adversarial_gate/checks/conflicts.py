@@ -11,16 +11,35 @@ from adversarial_gate.system.text import split_lines
 # Git labels its markers, and a heading's underline has no label. So `=======` alone never counts.
 _MARKER = re.compile(r"(<{7,}|>{7,}) \S")
 _USUAL_SIZE = 7
+_MARKDOWN = (".md", ".markdown", ".mdx")
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 
 
 def check(context: CheckContext, config: CheckConfig) -> Iterator[Hit]:
     for file in context.files(config):
         if "<<<<<<< " in file.new_text or ">>>>>>> " in file.new_text:
-            added = set(file.added)
-            for markers in _conflicts(split_lines(file.new_text)):
-                if new := added.intersection(markers):
+            added, lines = set(file.added), split_lines(file.new_text)
+            examples = _examples(lines, added) if file.path.lower().endswith(_MARKDOWN) else set()
+            for markers in _conflicts(lines):
+                if (new := added.intersection(markers)) and not examples.issuperset(markers):
                     message = "A merge conflict is not resolved."
                     yield Hit(id=config.id, path=file.path, line=min(new), message=message, blocking=True)
+
+
+def _examples(lines: list[str], added: set[int]) -> set[int]:
+    """The lines in Markdown fences that the change opens. A merge can leave a real conflict in an old one."""
+    inside: set[int] = set()
+    opener, start = "", 0
+    for number, line in enumerate(lines, 1):
+        if not (fence := _FENCE.match(line)):
+            continue
+        if not opener:
+            opener, start = fence[1], number
+        elif fence[1].startswith(opener) and not line[fence.end() :].strip():
+            if start in added:
+                inside.update(range(start, number))
+            opener = ""
+    return inside
 
 
 def _conflicts(lines: list[str]) -> Iterator[list[int]]:

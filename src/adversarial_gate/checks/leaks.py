@@ -1,196 +1,222 @@
-"""Secrets that the change adds: in its files, or in any of its commits."""
+"""Secrets that a change adds: in its files, in any of its commits, or in a commit's or a tag's message."""
 
 import re
-from bisect import bisect
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from adversarial_gate.checks.base import INLINE, CheckContext, allows
-from adversarial_gate.domain.change import File
-from adversarial_gate.domain.config import CheckConfig
+from adversarial_gate.checks import additions
+from adversarial_gate.checks.additions import Edit
+from adversarial_gate.checks.base import INLINE, allows, in_time
+from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.findings import Hit
-from adversarial_gate.secrets.masking import FLOOD, MOST_SPANS, Grade, Span, is_credential_file
+from adversarial_gate.secrets import scanner
+from adversarial_gate.secrets.allowlists import Allowlists, Place, has_comment
+from adversarial_gate.secrets.masking import Secrets, is_credential_file
+from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span
 from adversarial_gate.system import tree
-from adversarial_gate.system.errors import Incomplete
-from adversarial_gate.system.text import digest, split_lines
-from adversarial_gate.system.tree import Entry, decode_path
+from adversarial_gate.system.git import Git, GitError
+from adversarial_gate.system.text import digest
+from adversarial_gate.system.tree import Content, Entry
 
-# Here, a password with no provider's prefix is nearly always made up.
+# Here, a password or a private key is nearly always made for the purpose.
 _TESTS = re.compile(
-    r"(^|/)_*(tests?|specs?|test_?data|fixtures?|examples?|samples?|mocks?)_*/|(^|/)test_|[._](test|spec)\.\w+$",
-    re.IGNORECASE,
+    r"(?i:(^|[/._-])_*(tests?|testing|specs?|e2e|test_?data|testutils?|fixtures?|examples?|samples?|demos?"
+    r"|mocks?|cassettes|snapshots)_*/|(^|/)(test_|tests?\.\w+$|conftest\.py$)"
+    r"|[._-](tests?|spec|stories|example|sample)(\.\w+)?$)|[a-z](Tests?|Spec|IT)\.\w+$"
 )
-_NEAR = 10
+_DOCS = re.compile(r"(?i)\.(md|mdx|markdown|rst|adoc|po)$|(^|/)(docs?|locales?|i18n|translations)/")
 _REWRITE = "It would still be pushed. Rewrite that commit, and revoke the secret if it is real."
+_MOST_IN_A_FILE = 200
+_LINE_LIMIT = 1000
 
 
-class _Secret(NamedTuple):
-    span: Span
-    values: list[str]
-    """One, or each line of a private key."""
-    line: int
-
-    def hit(self, path: str, message: str) -> Hit:
-        blocking = self.span.grade == Grade.CERTAIN or not _TESTS.search(path)
-        evidence = digest(self.values)[:16]
-        return Hit(
-            id="secret", path=path, line=self.line, message=message, blocking=blocking, evidence=evidence
-        )
+class _Leak(NamedTuple):
+    place: Place
+    evidence: str
+    blocking: bool
+    message: str
 
 
-_Unread = dict[str, str]
-"""The files that were not scanned to their end, and why."""
+def check(git: Git, target: Target, secrets: Secrets, deadline: float, trusted: str | None) -> Iterator[Hit]:
+    """If the search fails, this yields what it found so far, and then raises."""
+    leaks: list[_Leak] = []
+    try:
+        for leak in _Search(git, secrets, deadline).leaks(target):
+            leaks.append(leak)
+    finally:
+        yield from _hits(leaks, Allowlists(git, target.head), Allowlists(git, trusted) if trusted else None)
 
 
-def check(context: CheckContext, config: CheckConfig) -> Iterator[Hit]:
-    unread: _Unread = {}
+def _hits(leaks: list[_Leak], own: Allowlists, trusted: Allowlists | None) -> Iterator[Hit]:
+    """A secret that is still in the head tree is reported there, and not for each commit as well."""
+    places: dict[tuple[str, str], list[Place]] = {}
+    for leak in leaks:
+        places.setdefault((leak.evidence, leak.place.path), []).append(leak.place)
     reported: set[tuple[str, bool]] = set()
-    for hit in _in_files(context, config, unread):
-        reported.add((hit.evidence, hit.blocking))
-        yield hit
-    for hit in _in_commits(context, config, unread):
-        if not {(hit.evidence, True), (hit.evidence, hit.blocking)} & reported:
-            reported.add((hit.evidence, hit.blocking))
-            yield hit
-    if unread:
-        files = ", ".join(f"{path} ({why})" for path, why in unread.items())
-        raise Incomplete(
-            f"Not fully scanned for secrets: {files}.", "Look through it yourself, or split it.", lasting=True
+    for place, evidence, blocking, message in leaks:
+        if place.commit and {(evidence, True), (evidence, blocking)} & reported:
+            continue
+        # Gitleaks allows a secret by the commit that added it, so each of its places in the file counts.
+        same = places[evidence, place.path][:_MOST_IN_A_FILE]
+        if trusted and any(map(trusted.source, same)):
+            continue
+        waived = next((f"allowed by this change's {name}" for name in map(own.source, same) if name), "")
+        if allows(place.text, "secret") or has_comment(place):
+            waived = INLINE
+        for name in sorted(own.unreadable):
+            message += f" {name} can't be understood, so it allows nothing."
+        reported.add((evidence, blocking))
+        yield Hit(
+            id="secret",
+            path=place.path,
+            line=0 if place.commit else place.line,
+            message=message,
+            blocking=blocking,
+            evidence=evidence,
+            waived=waived,
         )
 
 
-def _in_files(context: CheckContext, config: CheckConfig, unread: _Unread) -> Iterator[Hit]:
-    files = context.change.files
-    is_old = _finder(context, [(file.old_path, file.old) for file in files if file.old])
-    for file in files:
-        context.in_time(config)
-        if not file.new or (file.old and file.old.blob == file.new.blob):
-            continue
-        text = _text(context, file.path, file.new, unread, file.new_text)
-        for secret in _secrets(context, file.new, text, is_old, binary=not file.new_text):
-            advice = "Remove it, and revoke it if it is real."
-            yield secret.hit(file.path, f"A secret ({secret.span.kind}) was added. {advice}")
-        if file.kind == "binary" and is_credential_file(file.path):
+class _Search:
+    def __init__(self, git: Git, secrets: Secrets, deadline: float) -> None:
+        self._git, self._secrets, self._deadline = git, secrets, deadline
+        self._clean: set[Edit] = set()
+        self._old_values: set[str] = set()
+        self._old_files: list[tuple[str, Entry]] = []
+        """The replaced files whose secrets are not yet in `_old_values`. Most changes never need them."""
+
+    def leaks(self, target: Target) -> Iterator[_Leak]:
+        unread = None
+        brought: set[Entry | None] = set()
+        for commit, edits in additions.steps(self._git, target):
+            self._old_files += [(edit.path, old) for edit in edits for old in edit.old if old not in brought]
+            for edit in edits:
+                try:
+                    yield from self._in_file(commit, edit)
+                except GitError as error:
+                    unread = error  # One missing file must not hide the secrets in the rest.
+            if commit:
+                brought.update(edit.new for edit in edits)
+            else:
+                # The base tree can hold commits that the destination lacks, so it excuses none of them.
+                self._old_files, self._old_values = [], set()
+        for commit in () if target.pathspec else target.commits:
+            yield from self._in_message(commit, f"commit {commit[:12]}", _REWRITE)
+        for tag in target.tags:
+            yield from self._in_message(
+                tag, "tag", "Make the tag again, and revoke the secret if it is real."
+            )
+        if unread:
+            raise unread
+
+    def _in_file(self, commit: str, edit: Edit) -> Iterator[_Leak]:
+        if edit.new is None or edit in self._clean or any(old.blob == edit.new.blob for old in edit.old):
+            return
+        in_time(self._deadline, "secret")
+        content = tree.read(self._git, edit.path, edit.new)
+        if content.binary and not commit and is_credential_file(edit.path):
             message = "By its name this file holds credentials, but it is binary and can't be checked."
-            yield Hit(id="secret", path=file.path, line=0, message=message, blocking=False)
+            yield _Leak(Place("", edit.path, 0, "", "", "", ""), message, False, message)
+        if not self._may_add_secret(edit, content):
+            self._clean.add(edit)
+            return
+        found = self._new_secrets(commit, edit.path, edit.new, content)
+        yield from islice(found, _MOST_IN_A_FILE)
+        if rest := {leak.blocking for leak in found}:
+            message = f"This file adds more than {_MOST_IN_A_FILE} secrets. The rest are not listed."
+            yield _Leak(Place(commit, edit.path, 0, "", "", "", ""), edit.new.blob, any(rest), message)
+
+    def _may_add_secret(self, edit: Edit, content: Content) -> bool:
+        """An edited file is scanned whole only if a secret shows near its new lines."""
+        if not edit.old or not content.text or is_credential_file(edit.path):
+            return True
+        excerpt = additions.excerpt(tree.read(self._git, edit.path, edit.old[0]).text, content.text)
+        if len(excerpt) * 2 > len(content.text):
+            return True
+        return any(span.grade > Grade.POSSIBLE for span in scanner.scan(excerpt))
+
+    def _new_secrets(self, commit: str, path: str, entry: Entry, content: Content) -> Iterator[_Leak]:
+        seen = set()
+        for line, text, spans in self._scanned(path, entry, content):
+            counted = 0
+            for span, values in _secrets(text, spans, Grade.CERTAIN if content.binary else Grade.LIKELY):
+                line += text.count("\n", counted, span.start)
+                counted = span.start
+                if (line, *values) in seen or self._is_old(values):
+                    continue
+                seen.add((line, *values))
+                place = _place(commit, path, 0 if content.binary else line + 1, text, span)
+                yield _Leak(place, _evidence(values), _blocks(path, span), _message(place))
+
+    def _in_message(self, id: str, name: str, advice: str) -> Iterator[_Leak]:
+        in_time(self._deadline, "secret")
+        entry = Entry("", id)
+        found = self._git.read(id, 1 << 40)
+        if found is None:
+            raise GitError("cat-file", f"{id} is missing")
+        header, _, text = found[1].decode(errors="replace").partition("\n\n")
+        if tag := re.search(r"^tag (.+)", header, re.MULTILINE):
+            name = f"the tag {tag[1]}"
+        for span, values in _secrets(text, self._secrets.spans(entry, text), Grade.LIKELY):
+            message = f"The message of {name} holds a secret ({span.kind}). {advice}"
+            yield _Leak(_place(id, "", 0, text, span), _evidence(values), True, message)
+
+    def _scanned(self, path: str, entry: Entry, content: Content) -> Iterator[tuple[int, str, list[Span]]]:
+        for line, text in additions.windows(self._git, entry, content):
+            in_time(self._deadline, "secret")
+            spans = scanner.scan(text) if content.too_large else self._secrets.spans(entry, text, path)
+            yield line, text, spans
+
+    def _is_old(self, values: list[str]) -> bool:
+        """Whether the secret only stayed, or moved here from a file that was changed or deleted."""
+        while self._old_files and not self._old_values.issuperset(values):
+            path, entry = self._old_files.pop()
+            for _, text, spans in self._scanned(path, entry, tree.read(self._git, path, entry)):
+                self._old_values.update(text[span.start : span.end] for span in spans)
+        return self._old_values.issuperset(values)
 
 
-def _in_commits(context: CheckContext, config: CheckConfig, unread: _Unread) -> Iterator[Hit]:
-    """A secret that a later commit removes is pushed all the same, and so is one in a commit message."""
-    change = context.change
-    done = {file.new.blob for file in change.files if file.new}
-    ends = {file.path: file for file in change.files}
-    for commit, added, before in _commits(context):
-        before += [(file.old_path, file.old) for file in change.files if file.old] if added else []
-        is_old = _finder(context, before, [path for path, _ in added])
-        for path, entry in added:
-            context.in_time(config)
-            if entry.blob in done:
-                continue
-            done.add(entry.blob)
-            content = tree.read(context.git, path, entry)
-            if content.text and path in ends and not _brings_anything(context, content.text, ends[path]):
-                continue
-            text = _text(context, path, entry, unread, content.text)
-            for secret in _secrets(context, entry, text, is_old, binary=content.binary):
-                where = f"line {secret.line} of this file" if secret.line else "this file"
-                message = f"Commit {commit[:12]} added a secret ({secret.span.kind}) to {where}. {_REWRITE}"
-                waived = secret.line and allows(split_lines(text)[secret.line - 1], "secret")
-                yield replace(secret.hit(path, message), line=0, waived=INLINE if waived else "")
-    for commit in () if change.target.pathspec else change.target.commits:
-        context.in_time(config)
-        entry = Entry("", commit)
-        text = tree.read(context.git, commit, entry).text.partition("\n\n")[2]
-        for secret in _secrets(context, entry, text, lambda value: False, binary=True):
-            message = f"The message of commit {commit[:12]} holds a secret ({secret.span.kind}). {_REWRITE}"
-            yield secret.hit("", message)
-
-
-def _brings_anything(context: CheckContext, text: str, file: File) -> bool:
-    """A version between the two ends is scanned whole only if a secret shows near its own lines."""
-    known, lines = {*file.old_text.split("\n"), *file.new_text.split("\n")}, text.split("\n")
-    own = (number for number, line in enumerate(lines) if line not in known)
-    near = sorted({n for number in own for n in range(max(0, number - _NEAR), number + _NEAR + 1)})
-    excerpt = "\n".join(lines[number] for number in near if number < len(lines))
-    return bool(excerpt) and context.secrets.scrub(excerpt) != excerpt
-
-
-_Versions = list[tuple[str, Entry]]
-
-
-def _commits(context: CheckContext) -> Iterator[tuple[str, _Versions, _Versions]]:
-    """Oldest first: each commit, the file versions that it brings, and those that it replaces."""
-    target = context.change.target
-    if not target.commits:
-        return
-    # With -c, a merge lists only the files that differ from all of its parents.
-    options = ("--stdin", "-r", "-z", "-c", "--raw", "--root", "--no-abbrev", "--no-renames")
-    listed = "".join(f"{commit}\n" for commit in reversed(target.commits)).encode()
-    output = context.git.run("diff-tree", *options, "--", *target.pathspec, stdin=listed)
-    fields = iter(output.split(b"\0")[:-1])
-    commits: list[tuple[str, _Versions, _Versions]] = []
-    for field in fields:
-        if not field.startswith(b":"):
-            commits.append((field.decode(), [], []))
-            continue
-        path, words = decode_path(next(fields)), field.lstrip(b":").decode().split()[:-1]
-        *parents, new = map(Entry, words[: len(words) // 2], words[len(words) // 2 :])
-        commits[-1][1].extend([(path, new)] if int(new.mode) else [])
-        commits[-1][2].extend((path, parent) for parent in parents if int(parent.mode))
-    yield from commits
-
-
-def _finder(
-    context: CheckContext, versions: _Versions, paths: list[str] | None = None
-) -> Callable[[str], bool]:
-    """Whether a value is a secret of these file versions, or of the base's version of these paths."""
-
-    @cache
-    def known() -> set[str]:
-        base = context.change.base
-        values: set[str] = set()
-        for path, entry in {*versions, *((p, base.entries[p]) for p in paths or () if p in base.entries)}:
-            text = _text(context, path, entry, {})
-            values |= {text[span.start : span.end] for span in context.secrets.spans(entry, text)}
-        return values
-
-    return lambda value: value in known()
-
-
-def _text(context: CheckContext, path: str, entry: Entry, unread: _Unread, text: str = "") -> str:
-    """What to scan, unless `text` already has it. A binary file can hold a key in plain bytes."""
-    if not text:
-        content = tree.read(context.git, path, entry)
-        if content.too_large and not content.binary:
-            unread[path] = f"over {tree.FILE_LIMIT // 10**6} MB"
-        text = content.data.decode("latin-1") if content.binary and not content.too_large else content.text
-    if any(span.kind == FLOOD for span in context.secrets.spans(entry, text)):
-        unread[path] = f"over {MOST_SPANS:,} values like secrets, so the rest is masked"
-    return text
-
-
-def _secrets(
-    context: CheckContext, entry: Entry, text: str, is_old: Callable[[str], bool], *, binary: bool
-) -> Iterator[_Secret]:
-    """In what is `binary`, only a provider's key counts, and there are no lines."""
-    least = Grade.CERTAIN if binary else Grade.LIKELY
+def _secrets(text: str, spans: list[Span], least: Grade) -> Iterator[tuple[Span, list[str]]]:
+    """Each secret once, though several rules found it: its surest span, and its value or a key's lines."""
     groups: list[list[Span]] = []
     end = 0
-    for span in context.secrets.spans(entry, text):
+    for span in spans:
         if span.grade < least:
             continue
-        next_line = groups and span.kind == groups[-1][-1].kind == "private-key" and span.start - end < 40
+        next_line = groups and span.kind == groups[-1][-1].kind == PRIVATE_KEY and span.start - end < 40
         if span.start < end or next_line:
             groups[-1].append(span)
         else:
             groups.append([span])
         end = max(end, span.end)
-    breaks = [match.start() for match in re.finditer("\n", text)] if groups and not binary else []
     for group in groups:
         best = max(group, key=lambda span: span.grade)
-        values = [text[span.start : span.end] for span in group if span is best or span.kind == "private-key"]
-        if not all(map(is_old, values)):
-            yield _Secret(best, values, 0 if binary else bisect(breaks, best.start) + 1)
+        yield (
+            best,
+            [text[span.start : span.end] for span in group if span is best or span.kind == PRIVATE_KEY],
+        )
+
+
+def _place(commit: str, path: str, line: int, text: str, span: Span) -> Place:
+    *above, before = text[max(0, span.start - _LINE_LIMIT) : span.start].split("\n")
+    value = text[span.start : span.end]
+    after = text[span.end : span.end + _LINE_LIMIT].partition("\n")[0].removesuffix("\r")
+    return Place(commit, path, line, span.kind, value, before + value + after, above[-1] if above else "")
+
+
+def _evidence(values: list[str]) -> str:
+    return digest(values)[:16]
+
+
+def _blocks(path: str, span: Span) -> bool:
+    if span.kind == PRIVATE_KEY:
+        return not _TESTS.search(path)
+    return span.grade == Grade.CERTAIN or not (_TESTS.search(path) or _DOCS.search(path))
+
+
+def _message(place: Place) -> str:
+    if not place.commit:
+        return f"A secret ({place.kind}) was added. Remove it, and revoke it if it is real."
+    where = f"line {place.line} of this file" if place.line else "this file"
+    return f"Commit {place.commit[:12]} added a secret ({place.kind}) to {where}. {_REWRITE}"

@@ -21,7 +21,7 @@ def check(context: CheckContext, config: CheckConfig) -> Iterator[Hit]:
     slow = ""
     for file in context.files(config):
         context.in_time(config)
-        lines = split_lines(context.source(file))
+        lines = split_lines(file.new_text)
         for number in file.added:
             try:
                 if search(lines[number - 1], timeout=_LINE_SECONDS):
@@ -32,6 +32,8 @@ def check(context: CheckContext, config: CheckConfig) -> Iterator[Hit]:
                 raise _too_slow(config, slow or f"{file.path}:{number}")
     if slow:
         raise _too_slow(config, slow)
+    if config.level == "block":
+        context.refuse_unread(config)
 
 
 def _too_slow(config: CheckConfig, place: str) -> Incomplete:

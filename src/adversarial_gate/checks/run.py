@@ -9,13 +9,16 @@ from msgspec.structs import replace
 
 from adversarial_gate.checks.base import INLINE, CheckContext, allows, without_numbers
 from adversarial_gate.checks.plan import RULE_TYPES, planned
+from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.config import CheckConfig
 from adversarial_gate.domain.findings import Hit
 from adversarial_gate.domain.report import Gap
 from adversarial_gate.plugins import Registry
-from adversarial_gate.secrets.masking import scanner_version
+from adversarial_gate.secrets.masking import Secrets, scanner_version
 from adversarial_gate.system import sealed
-from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.errors import Incomplete, UsageError, as_incomplete
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest, split_lines, squeeze
 
 _STORED = (*RULE_TYPES, "command")
@@ -32,10 +35,51 @@ def run_checks(context: CheckContext, registry: Registry) -> tuple[list[Hit], li
     with context.secrets.batch():
         for check in planned(context.config):
             try:
-                _run(context, check, registry, files, hits)
+                if check.type == "secret":
+                    hits += _secret_hits(context, check)
+                else:
+                    _run(context, check, registry, files, hits)
             except (Exception, SystemExit) as error:
                 gaps.append(_gap(context, check, error))
     return list(dict.fromkeys(hits)), list(dict.fromkeys(gaps))
+
+
+def run_secret_check(
+    git: Git, target: Target, store: Store, secrets: Secrets, deadline: float, trusted: str | None = None
+) -> list[Hit]:
+    """The secret check alone. It never raises: what could not be scanned is a blocking hit."""
+    content = digest(target.base, target.head, target.commits, target.tags, target.pathspec)
+    hits: list[Hit] = []
+    try:
+        name = f"checks/{digest(content, trusted, _versions())}"
+        if (stored := sealed.load(store, name, list[Hit])) is not None:
+            return stored
+        from adversarial_gate.checks import leaks
+
+        with secrets.batch():
+            for hit in leaks.check(git, target, secrets, deadline, trusted):
+                hits.append(hit)
+        sealed.save(store, name, hits)
+    except Exception as error:
+        failure = as_incomplete(error)
+        message = (
+            f"The change was not fully scanned for secrets. {secrets.mask(failure.cause)} {failure.remedy} "
+            "To go on without the scan, look through the change yourself and dismiss this."
+        )
+        # The evidence is the content, so a dismissal lets no later change through.
+        hits.append(Hit(id="secret", path="", line=0, message=message, blocking=True, evidence=content))
+    return hits
+
+
+def _secret_hits(context: CheckContext, check: CheckConfig) -> list[Hit]:
+    hits = run_secret_check(
+        context.git, context.change.target, context.store, context.secrets, context.deadline, context.trusted
+    )
+    return [replace(hit, blocking=hit.blocking and check.level == "block") for hit in hits]
+
+
+def _versions() -> tuple[str, str]:
+    return sealed.code_version("checks/*.py"), scanner_version()
 
 
 def _run(context: CheckContext, check: CheckConfig, registry: Registry, files: str, hits: list[Hit]) -> None:
@@ -52,7 +96,10 @@ def _run(context: CheckContext, check: CheckConfig, registry: Registry, files: s
             found.append(hit)
 
     try:
-        collect() if name else _bounded(collect, context, check)
+        if name:
+            collect()
+        else:
+            _bounded(collect, context, check)
     finally:
         finished = _finished(context, check, found[:])
         hits += finished
@@ -63,12 +110,16 @@ def _run(context: CheckContext, check: CheckConfig, registry: Registry, files: s
 def _inputs(context: CheckContext, check: CheckConfig) -> object:
     """What the result depends on, besides the changed files and the check's settings."""
     target = context.change.target
-    versions = (sealed.code_version("checks/*.py"), scanner_version())
     if check.type == "command":
         from adversarial_gate.checks.toolchain import fingerprint
 
-        return versions, target.base, target.head, fingerprint(context.git.root, context.change.head, check)
-    return versions, (target.commits, target.base, target.pathspec) if check.type == "secret" else ()
+        return (
+            _versions(),
+            target.base,
+            target.head,
+            fingerprint(context.git.root, context.change.head, check),
+        )
+    return _versions()
 
 
 def _bounded(work: Callable[[], None], context: CheckContext, check: CheckConfig) -> None:
@@ -100,17 +151,16 @@ def _finished(context: CheckContext, check: CheckConfig, hits: list[Hit]) -> lis
         """The file's real lines, and its masked ones."""
         entry, text = changed.get(path, (None, ""))
         if path not in changed and (content := head.content(path)):
-            entry, text = head.entries[path], content.text
-        return split_lines(text), split_lines(secrets.masked(entry, text)) if entry else []
+            entry, text = head.entry(path), content.text
+        return split_lines(text), split_lines(secrets.masked(entry, text, path)) if entry else []
 
     @cache
     def at(path: str, line: int, id: str) -> tuple[str, str]:
         real, masked = lines_of(path)
         if not 0 < line <= len(masked):
             return "", ""
-        return INLINE if allows(real[line - 1], id) else "", squeeze(masked[line - 1][:2000])[
-            :_EVIDENCE_LIMIT
-        ]
+        waived = INLINE if allows(real[line - 1], id) else ""
+        return waived, squeeze(masked[line - 1][:2000])[:_EVIDENCE_LIMIT]
 
     # Reading the files comes first: it teaches `scrub` the values that a linter may have quoted.
     places = [at(hit.path, hit.line, hit.id) for hit in hits]

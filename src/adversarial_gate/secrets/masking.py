@@ -1,69 +1,31 @@
 """Keeps secrets out of prompts, snapshots, reports and logs."""
 
 import contextlib
-import enum
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-import msgspec
-
-from adversarial_gate.secrets import engines
+from adversarial_gate.secrets import credentials, engine
+from adversarial_gate.secrets.credentials import is_credential_file
+from adversarial_gate.secrets.spans import MASK, UNNAMED, Grade, Span, hide, in_order
 from adversarial_gate.system import sealed
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
 from adversarial_gate.system.tree import Entry
 
-MASK = "[masked]"
-MOST_SPANS, FLOOD = 5000, "flood"
-"""After so many secrets in one text, a span of this kind covers all the rest."""
+__all__ = ["MASK", "Secrets", "is_credential_file", "scanner_version"]
+
 _SHARDS, _SHARD_SIZE = 32, 8000
 _SHORTEST = 8
 """A shorter value is masked where it was found, but not looked for elsewhere."""
-
-_CREDENTIAL_FILE = re.compile(
-    r"""(^|/)(
-      \.env([._-][^/]*)? | [^/]+\.env | \.dev\.vars
-    | id_(rsa|dsa|ecdsa|ed25519)([_-][^/.]*)? | ssh_host_\w+_key | secring\.gpg
-    | [^/]*\.(pem|key|p8|p12|pfx|pkcs12|ppk|jks|keystore|kdbx|keytab|tfstate|tfstate\.backup)
-    | [._]netrc | \.(pgpass|pypirc|htpasswd|git-credentials|dockercfg|s3cfg|vault-token) | kubeconfig
-    | \.aws/credentials | \.docker/config\.json | \.kube/config | \.?credentials\.json
-    )\Z""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_NOT_CREDENTIALS = re.compile(
-    r"(^|[._-])(example|sample|template|tmpl|tpl|dist|schema)(\.env)?$|\.(py|[cm]?[jt]s|go|rb|md)$",
-    re.IGNORECASE,
-)
-
-
-class Grade(enum.IntEnum):
-    """How sure the scanner is. Every grade is masked."""
-
-    POSSIBLE = 1
-    LIKELY = 2
-    CERTAIN = 3
-
-
-class Span(msgspec.Struct, frozen=True, array_like=True):
-    """Where a secret stands in a text. It doesn't hold the value, so it can be stored."""
-
-    start: int
-    end: int
-    kind: str
-    grade: Grade
-
+_MOST_VALUES = 2000
+"""A text with more secrets than this is a table of them. Only the surest are looked for elsewhere."""
 
 _Shard = dict[str, list[Span]]
 
 
-def is_credential_file(path: str) -> bool:
-    """Whether the name alone says that the file holds credentials."""
-    return bool(_CREDENTIAL_FILE.search(path)) and not _NOT_CREDENTIALS.search(path.rpartition("/")[2])
-
-
 def scanner_version() -> str:
-    return digest(engines.installed()[1], sealed.code_version("secrets/*.py"))
+    return digest(engine.release(), sealed.code_version("secrets/*.py"))
 
 
 class Secrets:
@@ -84,16 +46,22 @@ class Secrets:
         """How many values `mask` looks for."""
         return len(self._values)
 
-    def masked(self, entry: Entry, text: str) -> str:
-        """A file's text without its secrets, line for line."""
-        return self.mask(_hide(text, self.spans(entry, text)))
+    @property
+    def values(self) -> frozenset[str]:
+        """What `mask` looks for."""
+        with self._lock:
+            return frozenset(self._values)
+
+    def masked(self, entry: Entry, text: str, path: str = "") -> str:
+        """A file's text without its secrets, line for line. A credential file loses every value."""
+        return self.mask(hide(text, self.spans(entry, text, path)))
 
     def scrub(self, text: str) -> str:
         """Free text without its secrets, whether or not they were seen before."""
         with self._lock:
             spans = _scan(text)
             self._learn(text, spans)
-        return self.mask(_hide(text, spans))
+        return self.mask(hide(text, spans))
 
     def mask(self, text: str) -> str:
         """Text without the values that this run has learnt."""
@@ -106,9 +74,9 @@ class Secrets:
             start = -1
             while (start := data.find(value, start + 1)) >= 0:
                 found.append(Span(start, start + len(value), "", Grade.POSSIBLE))
-        return _hide(text, sorted(found, key=lambda span: span.start))
+        return hide(text, sorted(found, key=lambda span: span.start))
 
-    def spans(self, entry: Entry, text: str) -> list[Span]:
+    def spans(self, entry: Entry, text: str, path: str = "") -> list[Span]:
         """Where the blob's text holds secrets. A blob is scanned once, ever."""
         if not text:
             return []
@@ -118,10 +86,15 @@ class Secrets:
             if name not in self._shards:
                 self._shards[name] = sealed.load(self._store, name, _Shard) or {}
             shard, key = self._shards[name], f"{entry.blob}:{len(text)}"
-            if key not in shard:
-                shard[key] = self._unsaved.setdefault(name, {})[key] = _scan(text)
-            self._learn(text, shard[key])
-            return shard[key]
+            spans = shard.get(key)
+            if spans is None:
+                spans = _scan(text)
+                if len(spans) <= _MOST_VALUES:
+                    shard[key] = self._unsaved.setdefault(name, {})[key] = spans
+            if path and is_credential_file(path):
+                spans = in_order([*spans, *credentials.find(path, text, spans)])
+            self._learn(text, spans)
+            return spans
 
     @contextlib.contextmanager
     def batch(self) -> Iterator[None]:
@@ -139,12 +112,13 @@ class Secrets:
                     merged = (sealed.load(self._store, name, _Shard) or {}) | new
                     sealed.save(self._store, name, dict(list(merged.items())[-_SHARD_SIZE:]))
 
-    def _learn(self, text: str, spans: Iterable[Span]) -> None:
-        for span in spans:
+    def _learn(self, text: str, spans: list[Span]) -> None:
+        for span in sorted(spans, key=lambda span: -span.grade)[:_MOST_VALUES]:
             value = text[span.start : span.end]
             # Masking a password such as "postgres" everywhere would blind the reviewers to that word.
             wordy = span.grade == Grade.POSSIBLE and re.fullmatch(r"[A-Za-z_. -]{0,19}", value)
-            if len(value) < _SHORTEST or wordy or span.kind == FLOOD or value in self._values:
+            is_guess = span.kind in (UNNAMED, credentials.SETTING)
+            if len(value) < _SHORTEST or wordy or is_guess or value in self._values:
                 continue
             self._values.add(value)
             # Wherever the value stands, one of these four slices is an aligned word of the text. So
@@ -158,17 +132,4 @@ class Secrets:
 def _scan(text: str) -> list[Span]:
     from adversarial_gate.secrets import scanner
 
-    return scanner.scan(text, engines.installed()[0])
-
-
-def _hide(text: str, spans: Iterable[Span]) -> str:
-    """`spans` are in order of their starts."""
-    parts, done = [], 0
-    for span in spans:
-        if span.start >= done:
-            parts += [text[done : span.start], MASK]
-            done = span.start
-        if span.end > done:
-            parts.append("\n" * text.count("\n", done, span.end))
-            done = span.end
-    return "".join(parts) + text[done:]
+    return scanner.scan(text)

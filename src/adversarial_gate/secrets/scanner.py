@@ -1,105 +1,134 @@
-"""Finds the secrets in a text: an engine for providers' keys, our own patterns for the rest."""
+"""Finds the secrets in a text: the engine for providers' keys, and our own rules for the rest."""
 
 import binascii
 import re
 import string
+import time
 from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate
 
-from adversarial_gate.secrets import patterns
-from adversarial_gate.secrets.engines import REINSTALL, Engine, Match
-from adversarial_gate.secrets.masking import FLOOD, MOST_SPANS, Grade, Span
+from adversarial_gate.secrets import engine, formats, named
+from adversarial_gate.secrets.spans import PRIVATE_KEY, UNNAMED, Grade, Span, in_order
+from adversarial_gate.secrets.values import is_scrambled, key_grade
 from adversarial_gate.system.errors import Incomplete
 
-# The engines' time grows with the findings times the length, so long texts go in overlapping pieces.
+# The engine's time grows with the findings times the length, so long texts go in overlapping pieces.
 _PIECE, _OVERLAP = 10_000, 1_500
 _REST_OF_TOKEN = re.compile(rb"[\w+/=.-]{1,10000}")
-_PASSWORD = re.compile("passw", re.IGNORECASE)
 _TOKEN_BYTES = (string.ascii_letters + string.digits + "+/_-").encode()
 _TOKENS = bytes(ord("a" if byte in _TOKEN_BYTES else " ") for byte in range(256))
-_LONG_TOKEN = re.compile(rb"aaaaaaaaaaaaaaaaaaaaaaaa+")  # Spelt out, as a literal prefix is found faster.
+_LONG_TOKEN = re.compile(rb"aaaaaaaaaaaaaaaaaaaa+")  # Spelt out, as a literal prefix is found faster.
+_ANY_KEY = re.compile(rb"[\w+/.~-]{16,}")
 _PUNCTUATION = re.compile(rb"[,)\]}<>&*|]|\.(?![\w-])")
 _PRINTABLE = re.compile(rb"[\t\n\r -~]+")
-# The engines' rules for these take whole blocks or unquoted code. Our own patterns stand in for them.
-_REPLACED = ("private-key", "generic-credential-uri", "mongodb-connection-string")
-_PUBLIC = re.compile(r"client-id|user|-id\b|name\b|url\b|domain|address|host|-pub-|publi")
+_MIXED = re.compile(rb"(?!sha\d+-)(?=.*[a-z])(?=.*[A-Z])(?=.*\d).{20,128}")
+_WHOLE_STRING = re.compile(rb"""(["'`])[^"'`]{20,130}\1""")
+# The engine's rules for these take whole blocks or unquoted code. Our own rules stand in for them.
+_REPLACED = (
+    *("private-key", "generic-credential-uri", "mongodb-connection-string", "kubernetes-secret-yaml"),
+    *("curl-auth-user", "hashicorp-tf-password"),
+)
+_NO_SECRET = re.compile(r"user|-id\b|name\b|url\b|domain|address|host|repository")
+_PUBLIC_RULE = re.compile(r"-id\b|-pub-|publi|browser-api|posthog-project|mapbox|client-sdk|mobile-sdk")
+# The settings that a web page or an app ships to every user, with a key that only names the project.
+_PUBLIC_SETTINGS = re.compile(
+    r"(?i)auth_?domain|messaging_?sender|firebaseapp|firebaseConfig|mobilesdk_app_id|current_key|GCM_SENDER_ID"
+    r"|maps/api/js|android\.geo|NREUM|nr-data\.net|docsearch|indexName|datadogRum"
+)
+_PUBLIC_NAME = re.compile(r"(?i)(?:api|license|current|client)_?(?:key|token)\W{1,8}$")
+_AROUND = 600
 
 
-def scan(text: str, engine: Engine) -> list[Span]:
+def scan(text: str) -> list[Span]:
     """In order of position. Spans may overlap."""
-    # One byte for each character keeps offsets true. A NUL would end the text for a C library.
-    data = text.encode("ascii", "replace").replace(b"\0", b" ")
+    # One byte for each character keeps offsets true.
+    data = text.encode("ascii", "replace").replace(b"\0", b" ") + b"\n"
     tokens = [match.span() for match in _LONG_TOKEN.finditer(data.translate(_TOKENS))]
     try:
-        found = {*_plain(data, tokens, engine), *_encoded(data, tokens, engine)}
+        found = [*_plain(text + "\n", data, tokens), *_encoded(data, tokens), *_unnamed(data, tokens)]
+    except Incomplete:
+        raise
     except Exception as error:
         # The error's own words could quote the text.
-        raise Incomplete(f"The secret scanner failed ({type(error).__name__}).", REINSTALL) from None
-    spans = sorted(found, key=lambda span: (span.start, -span.end, -span.grade, span.kind))
-    if len(spans) > MOST_SPANS:
-        spans[MOST_SPANS:] = [Span(spans[MOST_SPANS].start, len(text), FLOOD, Grade.POSSIBLE)]
-    return spans
+        raise Incomplete(f"The secret scanner failed ({type(error).__name__}).", engine.REINSTALL) from None
+    return in_order(found)
 
 
-def _plain(data: bytes, tokens: list[tuple[int, int]], engine: Engine) -> Iterator[Span]:
-    yield from patterns.find(data.decode())
+def _plain(text: str, data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
+    for span in (*formats.find(data.decode()), *named.find(text, data), *_providers(data, tokens)):
+        grade = span.grade
+        if grade > Grade.POSSIBLE and text.startswith("eyJ", span.start):
+            grade = _jwt_grade(data[span.start : span.end])
+        elif grade > Grade.POSSIBLE and _is_published(text, span):
+            grade = Grade.POSSIBLE
+        yield Span(span.start, min(span.end, len(text) - 1), span.kind, grade)
+
+
+def _providers(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
+    # The engine takes 0.2 s to load. Every key that it knows has a long run that is not made of words.
+    if not engine.is_loaded() and not any(is_scrambled(run[0].decode()) for run in _ANY_KEY.finditer(data)):
+        return
     # The text under review has no say in what is masked, so the engine never sees its allow comments.
     plain = bytearray(data.replace(b"leaks:allow", b"leaks allow"))
     for _, end in tokens:
         # Most rules want a quote or a space after the key, and would miss one in prose, XML or a URL.
         if _PUNCTUATION.match(data, end):
             plain[end] = ord(" ")
-    matches = 0
     for offset in range(0, max(1, len(plain) - _OVERLAP), _PIECE):
-        if matches > MOST_SPANS:
-            yield Span(offset, len(data), FLOOD, Grade.POSSIBLE)
-            return
-        piece = _piece(plain, offset)
-        for match in engine(piece):
-            matches += 1
-            if grade := _grade(match, piece):
+        end = offset + _PIECE + _OVERLAP
+        rest = _REST_OF_TOKEN.match(plain, end)
+        for match in engine.matches(plain[offset : rest.end() if rest else end].decode()):
+            if grade := _grade(match):
                 start = offset + match.start
-                yield Span(start, start + len(match.value), re.sub(r"\.\d+$", "", match.rule), grade)
+                yield Span(start, start + len(match.value), match.rule, grade)
 
 
-def _piece(data: bytearray, offset: int) -> str:
-    end = offset + _PIECE + _OVERLAP
-    rest = _REST_OF_TOKEN.match(data, end)
-    piece = data[offset : rest.end() if rest else end].decode()
-    # The engine spends milliseconds on each password. Our own pattern finds those of a long list as well.
-    return _PASSWORD.sub("-----", piece) if piece.lower().count("passw") > 8 else piece
-
-
-def _grade(match: Match, text: str) -> Grade | None:
-    if match.rule in _REPLACED:
+def _grade(match: engine.Match) -> Grade | None:
+    if match.rule in _REPLACED or (match.is_part and _NO_SECRET.search(match.rule)):
         return None
-    if match.rule == "generic-password":
-        quoted = text[match.start - 1] in "\"'`"
-        return patterns.password_grade(match.value) if quoted else None
-    if match.rule == "curl-auth-user":
-        return patterns.password_grade(match.value.partition(":")[2].strip("\"'"))
-    if match.rule == "curl-auth-header":
-        return patterns.key_grade(match.value)
-    if match.confidence == "part" and _PUBLIC.search(match.rule):
-        return None
-    if match.rule == "generic-api-key" or match.confidence == "part" or "client-id" in match.rule:
-        return Grade.POSSIBLE if patterns.key_grade(match.value) else None
-    return (patterns.provider_grade if match.confidence == "high" else patterns.key_grade)(match.value)
+    if match.is_part or _PUBLIC_RULE.search(match.rule):
+        return Grade.POSSIBLE if key_grade(match.value) else None
+    # Some rules take any value after a provider's name. A key with a format of its own is found alone too.
+    if any(alone.rule == match.rule for alone in engine.matches(f"{match.value}\n")):
+        return formats.provider_grade(match.value)
+    return key_grade(match.value)
 
 
-def _encoded(data: bytes, tokens: list[tuple[int, int]], engine: Engine) -> Iterator[Span]:
+def _jwt_grade(token: bytes) -> Grade:
+    """A token that has expired, is a tutorial's, or is for anonymous users lets nobody in."""
+    claims = _from_base64(token.partition(b".")[2].partition(b".")[0]) or b""
+    expiry = re.search(rb'"exp": ?(\d{1,10})\b', claims)
+    is_harmless = re.search(rb'"1234567890"|John Doe|"role": ?"anon"|"supabase-demo"', claims)
+    return Grade.POSSIBLE if is_harmless or (expiry and int(expiry[1]) < time.time()) else Grade.LIKELY
+
+
+def _is_published(text: str, span: Span) -> bool:
+    before = text[max(0, span.start - _AROUND) : span.start]
+    if span.kind != "gcp-api-key" and (span.grade == Grade.CERTAIN or not _PUBLIC_NAME.search(before[-30:])):
+        return False
+    return bool(_PUBLIC_SETTINGS.search(before + text[span.end : span.end + _AROUND]))
+
+
+def _unnamed(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
+    """A string that is generated from end to end. Hashes and ids, which are hexadecimal, stay readable."""
+    for start, end in tokens:
+        is_string = start and _WHOLE_STRING.match(data, start - 1, end + 3)
+        if is_string and _MIXED.fullmatch(data, start, end) and key_grade(data[start:end].decode()):
+            yield Span(start, end, UNNAMED, Grade.POSSIBLE)
+
+
+def _encoded(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
     """Secrets inside base64, as in a Kubernetes manifest. The whole token is the secret."""
     decoded = [(token, plain) for token in tokens if (plain := _from_base64(data[slice(*token)]))]
     if not decoded:
         return
     ends = list(accumulate(len(plain) + 1 for _, plain in decoded))
-    for span in _plain(b"\n".join(plain for _, plain in decoded), [], engine):
-        start, end = decoded[bisect(ends, span.start)][0]
-        if span.kind == FLOOD:
-            yield Span(start, len(data), FLOOD, span.grade)
-        elif span.grade > Grade.POSSIBLE:
-            yield Span(start, end, f"{span.kind}, in base64", span.grade)
+    inside = b"".join(plain + b"\n" for _, plain in decoded)
+    for span in _plain(inside.decode(), inside, []):
+        if span.grade > Grade.POSSIBLE or span.kind in ("password", "url-password"):
+            kind = span.kind if span.kind == PRIVATE_KEY else f"{span.kind}, in base64"
+            yield Span(*decoded[bisect(ends, span.start)][0], kind, span.grade)
 
 
 def _from_base64(token: bytes) -> bytes | None:

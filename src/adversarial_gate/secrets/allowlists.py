@@ -1,0 +1,183 @@
+"""What a team has allowed in its own scanners, gitleaks and detect-secrets."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from adversarial_gate.secrets.spans import PRIVATE_KEY
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.text import decode
+from adversarial_gate.system.tree import FILE_LIMIT
+
+GITLEAKS_CONFIG, GITLEAKS_IGNORE, BASELINE = ".gitleaks.toml", ".gitleaksignore", ".secrets.baseline"
+_SAME_LINE = re.compile(r"(?:git|better)leaks:allow|pragma: ?(?:allow|white)list[ -]secret")
+_NEXT_LINE = re.compile(r"pragma: ?allowlist[ -]nextline[ -]secret")
+_GENERIC_KINDS = ("password", "generic-key", "api-key", "url-password", "authorization-header")
+_PATTERN_SECONDS = 1
+
+
+class Place(NamedTuple):
+    """One secret, where it stands."""
+
+    commit: str
+    """The commit that added it, or empty for the head tree."""
+    path: str
+    line: int
+    kind: str
+    value: str
+    text: str
+    """Its line."""
+    above: str
+    """The line before, which for a private key is its header."""
+
+
+def has_comment(place: Place) -> bool:
+    on_header = place.kind == PRIVATE_KEY and _SAME_LINE.search(place.above)
+    return bool(_SAME_LINE.search(place.text) or _NEXT_LINE.search(place.above) or on_header)
+
+
+class Allowlists:
+    """The scanners' files in one tree. One that can't be understood allows nothing."""
+
+    def __init__(self, git: Git, tree: str) -> None:
+        self._git, self._tree = git, tree
+        self.unreadable: set[str] = set()
+
+    def source(self, place: Place) -> str:
+        """The name of the file that allows this secret, or an empty string."""
+        tests = {GITLEAKS_IGNORE: self._ignores, GITLEAKS_CONFIG: self._configures, BASELINE: self._lists}
+        for name, test in tests.items():
+            try:
+                if name not in self.unreadable and test(place):
+                    return name
+            except (ValueError, TypeError, AttributeError, LookupError, TimeoutError):
+                self.unreadable.add(name)
+        return ""
+
+    def _ignores(self, place: Place) -> bool:
+        return any(
+            (commit, place.path, str(line)) in self._fingerprints
+            for commit in ("", place.commit)
+            for line in _first_lines(place)
+        )
+
+    def _configures(self, place: Place) -> bool:
+        rule = "generic-api-key" if place.kind in _GENERIC_KINDS else place.kind
+        for config in self._configs:
+            if rule in config.get("extend", {}).get("disabledrules", ()):
+                return True
+            owners = [config, *(table for table in config.get("rules", ()) if table.get("id") == rule)]
+            for allowlist in (allowlist for owner in owners for allowlist in _allowlists(owner)):
+                if rule in (allowlist.get("targetrules") or [rule]) and _matches(allowlist, place):
+                    return True
+        return False
+
+    def _lists(self, place: Place) -> bool:
+        excluded = {"file": place.path, "line": place.text, "secret": place.value}
+        for used in self._baseline.get("filters_used", ()):
+            subject = excluded.get(used["path"].removeprefix("detect_secrets.filters.regex.should_exclude_"))
+            if subject and _any_found(used["pattern"], subject):
+                return True
+        whole = _sha1(place.value)
+        for entry in self._baseline.get("results", {}).get(place.path, ()):
+            if entry.get("is_secret"):
+                continue  # An audit found it to be real.
+            # For some formats only the start of a key is hashed, so the line has to tell them apart.
+            on_line = entry.get("line_number") in _first_lines(place)
+            if entry["hashed_secret"] == whole or (on_line and entry["hashed_secret"] in _partial(place)):
+                return True
+        return False
+
+    @cached_property
+    def _fingerprints(self) -> set[tuple[str, str, str]]:
+        """Each `[commit:]path:rule:line`. The rule is left out, as scanners name one secret differently."""
+        found = set()
+        for line in self._read(GITLEAKS_IGNORE).splitlines():
+            fields = line.strip().split(":")
+            if len(fields) in (3, 4) and not line.lstrip().startswith("#"):
+                commit, path, _, number = ["", *fields][-4:]
+                found.add((commit, path.replace("\\", "/").removeprefix("./"), number))
+        return found
+
+    @cached_property
+    def _configs(self) -> list[dict[str, Any]]:
+        """The config, and those in the repository that it extends. Gitleaks follows two."""
+        import tomli
+
+        configs: list[dict[str, Any]] = []
+        name = GITLEAKS_CONFIG
+        while name and len(configs) < 3:
+            configs.append(_lowercased(tomli.loads(self._read(name))))
+            name = configs[-1].get("extend", {}).get("path", "").removeprefix("./")
+        return configs
+
+    @cached_property
+    def _baseline(self) -> Any:
+        return json.loads(self._read(BASELINE) or "{}")
+
+    def _read(self, name: str) -> str:
+        found = self._git.read(f"{self._tree}:{name}", FILE_LIMIT)
+        return decode(found[1]) if found else ""
+
+
+def _lowercased(value: Any) -> Any:
+    """Gitleaks reads its keys in any case."""
+    if isinstance(value, dict):
+        return {key.lower(): _lowercased(item) for key, item in value.items()}
+    return list(map(_lowercased, value)) if isinstance(value, list) else value
+
+
+def _allowlists(owner: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for key in ("allowlist", "allowlists"):
+        found = owner.get(key, [])
+        yield from found if isinstance(found, list) else [found]
+
+
+def _matches(allowlist: dict[str, Any], place: Place) -> bool:
+    subject = place.value if allowlist.get("regextarget", "") in ("", "secret") else place.text
+    results = []
+    if commits := _listed(allowlist.get("commits")):
+        results.append(place.commit in map(str.lower, commits))
+    if paths := allowlist.get("paths"):
+        results.append(_any_found(paths, place.path))
+    if regexes := allowlist.get("regexes"):
+        results.append(_any_found(regexes, subject))
+    if stopwords := _listed(allowlist.get("stopwords")):
+        results.append(any(word.lower() in place.value.lower() for word in stopwords))
+    needs_all = allowlist.get("condition", "").upper() in ("AND", "&&")
+    return bool(results) and all(results) if needs_all else any(results)
+
+
+def _listed(value: str | list[str] | None) -> list[str]:
+    """One string stands for a list of one. Taken letter by letter, it would allow nearly anything."""
+    return [value] if isinstance(value, str) else value or []
+
+
+def _any_found(patterns: str | list[str], subject: str) -> bool:
+    import regex  # type: ignore[import-untyped, unused-ignore]  # Unlike `re`, it can be given a time limit.
+
+    try:
+        return any(regex.search(pattern, subject, timeout=_PATTERN_SECONDS) for pattern in _listed(patterns))
+    except regex.error as error:
+        raise ValueError(error) from None
+
+
+def _first_lines(place: Place) -> tuple[int, ...]:
+    """Where other scanners say that it starts."""
+    return (place.line, place.line - 1) if place.kind == PRIVATE_KEY else (place.line,)
+
+
+def _partial(place: Place) -> set[str]:
+    """The hashes of each start of the value, of its line's strings and of a private key's header."""
+    starts = [place.value[:length] for length in range(3, min(len(place.value), 2000))]
+    others = re.findall(
+        r"""BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?|[^\s"'`]+""", f"{place.above} {place.text}"
+    )
+    return set(map(_sha1, starts + [text for text in others if "BEGIN " in text or place.value in text]))
+
+
+def _sha1(text: str) -> str:
+    return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest()

@@ -1,0 +1,74 @@
+"""Files whose name says that they hold credentials. Every value in one is masked."""
+
+import re
+from collections.abc import Iterator
+
+from adversarial_gate.secrets.spans import Grade, Span
+
+SETTING = "setting"
+"""The kind of a value that is masked only because of the file that it is in."""
+
+_SETTINGS_FILE = r"""\.env([._-][^/]*)? | [^/]+\.env | \.dev\.vars | kubeconfig | \.kube/config
+    | [^/]*\.(tfstate|tfstate\.backup) | \.?credentials\.json | \.htpasswd
+    | \.dockercfg | \.docker/config\.json"""
+_LOGIN_FILE = r"[._]netrc | \.(pypirc|git-credentials|s3cfg|my\.cnf) | \.aws/credentials | \.?pgpass(\.conf)?"
+_KEY_FILE = r"""id_(rsa|dsa|ecdsa|ed25519)([_-][^/.]*)? | ssh_host_\w+_key | secring\.gpg
+    | [^/]*\.(pem|key|p8|p12|pfx|pkcs12|ppk|jks|keystore|kdbx|keytab)
+    | \.vault[_-](token|pass(word)?(\.txt)?)"""
+_NOT_CREDENTIALS = (
+    r"(^|[._-])(example|sample|template|tmpl|tpl|dist|schema)(\.env)?$"
+    r"|\.(py|[cm]?[jt]s|go|rb|php|md|(ba|z|k|fi)?sh|ps1|bat|cmd)$"
+)
+_LINE = r"(?m)^[ \t\ufeff]*+(?:[#;]+[ \t]*)?(?P<rest>[^\r\n]*[^\s])"
+_STRUCTURE = r"-----[A-Z ]+-----|\[[\w .-]{1,40}\]|\W+"
+_NAME = r"""(?:export[ ]|-[ ])?["']?(?P<name>[A-Za-z_][\w.-]{0,60})["']?[ \t]*(?:=(?!=)|:(?=\s|$))[ \t]*"""
+_REFERENCE = r"""["']?(?:\$\(.*\)|\$\{\w+\}|true|false)["']?,?|\W*"""
+_PGPASS = r"(?m)^(?!#)(?:(?:\\.|[^:\\\n])*:){4}([^\r\n]+)"
+
+
+def is_credential_file(path: str) -> bool:
+    """Whether the name alone says that the file holds credentials."""
+    if not _is_named(path, f"{_SETTINGS_FILE} | {_LOGIN_FILE} | {_KEY_FILE}"):
+        return False
+    return not re.search(_NOT_CREDENTIALS, path.rpartition("/")[2], re.IGNORECASE)
+
+
+def find(path: str, text: str, scanned: list[Span]) -> Iterator[Span]:
+    """What the file's name adds to the spans that a scan of its text found. A script is only code."""
+    if not is_credential_file(path) or text.startswith("#!"):
+        return
+    from adversarial_gate.secrets.values import is_placeholder, password_grade
+
+    yield from _values(text, has_names=not _is_named(path, _KEY_FILE))
+    for start, end in _logins(path, text, scanned):
+        if password_grade(text[start:end]) and not is_placeholder(text[start:end]):
+            yield Span(start, end, "credential-file", Grade.LIKELY)
+
+
+def _is_named(path: str, pattern: str) -> bool:
+    return bool(re.search(rf"(^|/)({pattern})\Z", path, re.VERBOSE | re.IGNORECASE))
+
+
+def _values(text: str, *, has_names: bool) -> Iterator[Span]:
+    """Each line but for its name. A comment goes too, as it often holds the previous value."""
+    from adversarial_gate.secrets.values import is_random
+
+    for line in re.finditer(_LINE, text):
+        start, end = line.span("rest")
+        if re.fullmatch(_STRUCTURE, line["rest"]):
+            continue
+        setting = re.match(_NAME, line["rest"]) if has_names else None
+        if setting and not is_random(setting["name"]):
+            start += setting.end()
+        if not re.fullmatch(_REFERENCE, text[start:end]):
+            yield Span(start, end, SETTING, Grade.POSSIBLE)
+
+
+def _logins(path: str, text: str, scanned: list[Span]) -> list[tuple[int, int]]:
+    """In a file that exists only to hold a login or a key, even a weak one is real."""
+    if _is_named(path, r"\.?pgpass(\.conf)?"):
+        return [match.span(1) for match in re.finditer(_PGPASS, text)]
+    if _is_named(path, _LOGIN_FILE):
+        return [(span.start, span.end) for span in scanned if span.kind.endswith(("password", "generic-key"))]
+    alone = re.fullmatch(r"\s*(\S{8,1000})\s*", text)
+    return [alone.span(1)] if alone and _is_named(path, _KEY_FILE) and "pub" not in path.lower() else []

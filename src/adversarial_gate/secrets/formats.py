@@ -1,0 +1,87 @@
+"""Secrets that their shape gives away: private keys, URLs, headers and command lines."""
+
+import re
+from collections.abc import Iterator
+
+from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span, places
+from adversarial_gate.secrets.values import is_random, key_grade, password_grade
+
+_URL = re.compile(r"""://[^\s:/@"'`]{0,128}:([^\s/"'`]{3,256})@(?=[\w\[$%{])""")
+_GO_DSN = re.compile(r"""\w:([^\s:"'`]{3,128})$""")
+_LOCAL_HOST = re.compile(r"@(?:localhost|127\.0\.0\.1|host\b|[\w.-]*example\b)")
+_HEADER = re.compile(r"(?:bearer|basic|token) ([\w.~+/-]{16,4000}={0,2})")
+_COMMANDS = ("curl ", "mysql", "mariadb", "sshpass ", " login ", "redis-cli ", "sqlcmd ", "mongo", "ldap")
+_OPTION = re.compile(
+    r"""(?:curl(?:.|\\\r?\n){0,300}?\s(?:-u|--user)[ ]?["']?[^\s:]{1,80}: | (?:mysql|mariadb).{0,200}?[ ]-p
+    | (?:sshpass|[ ]login|mongo\w*)(?:[ ].{0,200}?)?[ ]-p[ ]? | redis-cli.{0,200}?[ ]-a[ ]
+    | sqlcmd.{0,200}?[ ]-P[ ]? | ldap\w+[ ].{0,200}?-w[ ] ) ["']?([^\s"'`]{3,128})""",
+    re.VERBOSE,
+)
+# The engine reports an AWS key id only beside its secret, drops some Vault tokens, and lacks the third.
+_PREFIXED = {
+    "aws-access-token": re.compile(r"A[KS]IA(?<![A-Za-z0-9+/]....)[A-Z0-9]{16}(?![A-Za-z0-9+/])"),
+    "vault-service-token": re.compile(r"hvs\.[\w-]{90,}"),
+    "google-oauth-secret": re.compile(r"GOCSPX-[\w-]{28}"),
+}
+# Vendors change the length of their keys more often than the prefix.
+_LOOSELY_PREFIXED = (re.compile(r"sk-(?<![\w-]...)[\w-]{32,}"), re.compile(r"SK(?<!\w..)[0-9a-f]{32}\b"))
+_KEY_START = re.compile(r"PRIVATE KEY(?: BLOCK)? ?----|Private-Lines: \d")
+_KEY_RUN = re.compile(r"(?<!\\)(?:[A-Za-z0-9+/=]|\\/)+|---- ?(?:END|BEGIN)|Private-MAC")
+
+
+def find(text: str) -> Iterator[Span]:
+    """The text must be ASCII."""
+    yield from _private_keys(text)
+    yield from _passwords(text)
+    for kind, pattern in _PREFIXED.items():
+        yield from (Span(*match.span(), kind, provider_grade(match[0])) for match in pattern.finditer(text))
+    for match in (match for pattern in _LOOSELY_PREFIXED for match in pattern.finditer(text)):
+        if grade := key_grade(match[0]):
+            yield Span(*match.span(), "api-key", grade)
+    lower = text.lower()
+    for at in places(lower, "bearer ", "basic ", "token "):
+        if (header := _HEADER.match(lower, at)) and (grade := key_grade(text[slice(*header.span(1))])):
+            in_header = "authorization" in lower[max(0, at - 40) : at] or lower.startswith("bearer", at)
+            yield Span(*header.span(1), "authorization-header", grade if in_header else Grade.POSSIBLE)
+
+
+def provider_grade(value: str) -> Grade:
+    """For a value in the format of a provider's keys."""
+    is_made_up = re.search(r"EXAMPLE|(?i:xxxxxx|abcdefgh)|12345678|0{12}", value)
+    return Grade.POSSIBLE if is_made_up else Grade.CERTAIN
+
+
+def _passwords(text: str) -> Iterator[Span]:
+    for match in _URL.finditer(text):
+        if grade := password_grade(match[1]):
+            is_local = _LOCAL_HOST.match(text, match.end(1))
+            yield Span(*match.span(1), "url-password", Grade.POSSIBLE if is_local else grade)
+    found = [_GO_DSN.search(text, max(0, at - 130), at) for at in places(text, "@tcp(")]
+    found += [_OPTION.match(text, at) for at in places(text, *_COMMANDS)]
+    for option in filter(None, found):
+        if grade := password_grade(option[1]):
+            yield Span(*option.span(1), "password", grade)
+
+
+def _private_keys(text: str) -> Iterator[Span]:
+    """Only the base64 of a key is masked, so that code can't hide between its first and last line."""
+    done = 0
+    for start in _KEY_START.finditer(text):
+        if start.start() < done or "END " in text[max(0, start.start() - 20) : start.start()]:
+            continue
+        runs: list[tuple[int, int]] = []
+        short: list[tuple[int, int]] = []
+        done = start.end()
+        for run in _KEY_RUN.finditer(text, done):
+            if run[0].startswith(("----", "Private-MAC")):
+                runs += short if runs and len(short) <= 2 else []  # The last line, and a PGP checksum.
+                break
+            if run.start() - done > (120 if runs else 300):
+                break
+            if len(run[0]) >= 40 or (runs and len(run[0]) >= 20 and is_random(run[0])):
+                runs.append(run.span())
+                done, short = run.end(), []
+            elif len(run[0]) >= 4:
+                short.append(run.span())
+        if any(is_random(text[slice(*run)]) for run in runs):
+            yield from (Span(*run, PRIVATE_KEY, Grade.CERTAIN) for run in runs)

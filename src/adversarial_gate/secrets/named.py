@@ -1,0 +1,250 @@
+"""The general rule: a literal near a telling name is a secret, in whatever syntax.
+
+A literal that is *bound* to the name, by an operator or as its default, is masked even if it is a plain word,
+and blocks if it is strong. One that merely stands *near* it is masked if it looks like a secret by itself.
+"""
+
+import enum
+import re
+import string
+from collections.abc import Iterator
+from functools import lru_cache
+
+from adversarial_gate.secrets.spans import Grade, Span, places
+from adversarial_gate.secrets.values import is_random, key_grade, looks_chosen, password_grade
+
+
+class _Tells(enum.Enum):
+    """What a name says of its value."""
+
+    PASSWORD = enum.auto()
+    SECRET = enum.auto()
+    """Usually generated, but people type these too."""
+    TOKEN = enum.auto()
+    """Generated. Lexers have tokens too, and theirs are words."""
+    LOGIN = enum.auto()
+    """A user and a password may follow."""
+    LITTLE = enum.auto()
+
+
+_STEMS = (
+    "pass",
+    "pw",
+    "secret",
+    "token",
+    "key",
+    "cred",
+    "auth",
+    "login",
+    "connect",
+    "identified",
+    "psk",
+    "salt",
+)
+_NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
+_NAMES = bytes(byte if byte in _NAME_BYTES else ord(" ") for byte in range(256)).lower()
+_LONGEST_NAME = 100
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SUFFIX = r"(?: (?:base|hex|b|val|value|str|string|text|plain|default|prod|production|live|dev|staging))*$"
+_KEY_KINDS = (
+    "secret|api|access|private|priv|sign|signing|encryption|master|app|application|auth|account|admin|client"
+    "|consumer|license|service|subscription|shared|session|hmac|jwt|aes|deploy|role|write"
+)
+_MEANINGS = {
+    _Tells.PASSWORD: re.compile(
+        r"(?:passw(?:or)?ds?|pass ?(?:phrase|code)|\b(?:db|root|bind|user|admin|require|store|key|smtp)?"
+        rf"(?:pass|pwd?)|\bpsk|masterauth|^identified){_SUFFIX}"
+    ),
+    _Tells.SECRET: re.compile(rf"(?:secret|(?:{_KEY_KINDS}) ?key){_SUFFIX}"),
+    _Tells.TOKEN: re.compile(rf"(?:token|credential){_SUFFIX}"),
+    _Tells.LOGIN: re.compile(r"(?:login|\bauth|authenticate|credentials?|creds)$"),
+    _Tells.LITTLE: re.compile(
+        r"passw|secret|token|credential|keys?\b|\b(?:o?auth|authorization|salt)\b|connect(?:ion)?$"
+    ),
+}
+_HARMLESS_NAME = re.compile(
+    r"\b(?:public|publishable|hashed|encrypted|vite|react app|page|next|continuation|sync|[cx]srf|idempotency"
+    r"|example|sample|fake|dummy|mock|test|site|search|anon)\b"
+)
+
+_LITERAL = r"""(?:
+    (?:[bru]|@)?(?P<quote>\\?(?:"{3}|["'`]))(?P<quoted>(?!["'`])[^\r\n]{3,1000}?)(?P=quote)
+    | (?P<bare>[^\s"'`,;<=(\[{][^\s"'`,;<]{2,999}) )"""
+_BOUND = re.compile(
+    rf"""\\?["'`]?[\])]{{0,2}}                                       # what closes the name
+    (?:\??:[ ]?[\w&.<>\[\]|?' ]{{1,30}}?(?=[ ]=[ ]) | [ ](?:string|str)(?=[ ]=) | (?<=\w)\[\d*\])?  # its type
+    (?P<operator>
+        [ \t]{{0,40}} (?: :[ ][|>]-?(?=\r?\n) | :- | => | [:?!=]?==? | <- | [:>,(] )
+        | [ ](?i:is|by|to)(?=[ :]):? | [ \t] )
+    (?P<gap> [\s(\[\\]{{0,80}}?
+        (?: (?:new[ ])?[\w.:\[\]]{{0,24}}(?i:byte|str|secret|from|encode|cdata)\w{{0,8}}[(\[]
+        | <!\[CDATA\[ )? )
+    {_LITERAL}""",
+    re.VERBOSE,
+)
+_DEFAULT = re.compile(
+    rf"""(?P<operator> \|\|=? | \?[?:]=? | [ ]or[ ] | (?:[Ee]lse|_or|[Dd]efault)\(
+        | (?:default|[Dd]efault_?[Vv]alue|[Vv]alue|fallback)["']?[ ]{{0,40}}(?:=>|[:=>]) | <string> )
+    (?P<gap>\s{{0,40}}) {_LITERAL}""",
+    re.VERBOSE,
+)
+_SECOND_ARGUMENT = re.compile(
+    r"""["']?[ =:]{0,3}[(\[]\s*[^\s,()]{1,80},\s*(["'])(?P<quoted>[^\s"']{3,200})\1\s*[)\]]"""
+)
+_NEAR = re.compile(
+    r"""["'`](?P<quoted>(?=[^\s"'`]*[\d!#$%&*@^])[^\s"'`\\]{7,}+)(?=\\?["'`])
+    | (?<![\w+/.~-])(?P<bare>(?=[\w+/.~-]*\d)[\w+/.~!#@-]{10,}+=*+)(?![(\[])""",
+    re.VERBOSE | re.ASCII,
+)
+_HINT_OF_NEAR = re.compile(r"[\d!#$%&*@^]")
+_END_OF_ENTRY = re.compile(r"\n[ \t]*[-}\])\r\n]|[;}],?\r?\n|(?:\n[^\n]*){5}(?=\n)")
+_END_OF_LINE = re.compile(r"(?<![=:(\[{,>\\\r])\r?\n")
+_REST_OF_WORD = re.compile(r"\S{0,4000}")
+_REACH = 300
+_CODE = re.compile(r"[!*&@:-]*[A-Za-z_$][\w$]*(?:[(\[{]|[)\]}:?!\\]*[)\]}:\\]$|(?:[?!]?\.|->|::)[A-Za-z_$])")
+_LAST_ON_LINE = re.compile(r"[ \t]*(?:[\r\n]|\Z|[ ][#\\])")
+
+
+def find(text: str, data: bytes) -> Iterator[Span]:
+    """`data` is the text with one byte for each character."""
+    searched = 0
+    for start, end in _names(data):
+        tells, harmless = _meaning(text[start:end])
+        if tells is None:
+            continue
+        if tells is _Tells.LOGIN:
+            match = _SECOND_ARGUMENT.match(text, end)
+            if match and password_grade(match["quoted"]):
+                yield Span(*match.span("quoted"), "password", Grade.POSSIBLE)
+        is_vague = tells in (_Tells.LOGIN, _Tells.LITTLE)
+        stop = (_END_OF_LINE if is_vague else _END_OF_ENTRY).search(text, end, end + _REACH)
+        limit = stop.end() if stop else _end_of_word(text, end + _REACH)
+        if not is_vague:
+            for match in filter(None, (_BOUND.match(text, end), _DEFAULT.search(text, end, limit))):
+                if span := _bound(text, start, end, match, tells):
+                    yield Span(span.start, span.end, span.kind, Grade.POSSIBLE) if harmless else span
+        if limit > searched or tells is _Tells.PASSWORD:
+            line_start = text.rfind("\n", max(0, start - _REACH), start) + 1 or max(0, start - _REACH)
+            yield from _near(text, line_start, limit, tells)
+            searched = limit
+
+
+def _names(data: bytes) -> list[tuple[int, int]]:
+    """Each name that holds a telling stem, in order."""
+    names = data.translate(_NAMES).decode()
+    found = set()
+    for at in places(names, *_STEMS):
+        start = names.rfind(" ", max(0, at - _LONGEST_NAME), at) + 1
+        end = names.find(" ", at, at + _LONGEST_NAME)
+        if end > 0 and (start or at < _LONGEST_NAME):
+            found.add((start, end))
+    return sorted(found)
+
+
+def _end_of_word(text: str, at: int) -> int:
+    rest = _REST_OF_WORD.match(text, at)
+    return rest.end() if rest else len(text)
+
+
+@lru_cache(maxsize=20_000)
+def _meaning(name: str) -> tuple[_Tells | None, bool]:
+    """What the name tells, and whether it also says that the value may be published."""
+    words = " ".join(_WORDS.findall(name)).lower()
+    tells = next((tells for tells, pattern in _MEANINGS.items() if pattern.search(words)), None)
+    return tells, bool(_HARMLESS_NAME.search(words))
+
+
+def _bound(text: str, name_start: int, name_end: int, match: re.Match[str], tells: _Tells) -> Span | None:
+    name, operator = text[name_start:name_end], match["operator"].strip()
+    start, end = match.span("quoted" if match["quote"] else "bare")
+    if match["bare"]:
+        if text.endswith("${", 0, name_start) or "CDATA" in match["gap"]:
+            end = start + len(re.split(r"\}|\]\]", match["bare"])[0])
+        elif not _is_literal(text, name, match):
+            return None
+    value = text[start:end]
+    grade = password_grade(value) if tells is _Tells.PASSWORD else key_grade(value)
+    if grade is None and tells is not _Tells.PASSWORD and " " not in value:
+        typed = password_grade(value) if tells is _Tells.SECRET or name.isupper() else looks_chosen(value)
+        grade = Grade.POSSIBLE if typed else None
+    if grade is None:
+        return None
+    if operator == "," and not looks_chosen(value) and not _is_setting(text, name_start, name, end):
+        return None  # It is a list of names.
+    if operator == "(" and not looks_chosen(value) and re.search(r"(?i)get|ask|read|prompt|input", name):
+        return None
+    if operator in ("", "is", "to") and match["bare"] and not name.isupper():
+        grade = Grade.POSSIBLE  # It may be prose.
+    return Span(start, end, "password" if tells is _Tells.PASSWORD else "generic-key", grade)
+
+
+def _is_setting(text: str, name_start: int, name: str, value_end: int) -> bool:
+    """Whether a name and a value are the two arguments of a call, as in `getenv("PASSWORD", "...")`."""
+    is_call = re.search(r"""\w\(\s?["']$""", text[max(0, name_start - 4) : name_start])
+    return bool(is_call) and text.startswith(")", value_end + 1)
+
+
+def _is_literal(text: str, name: str, match: re.Match[str]) -> bool:
+    """Whether a value without quotes is a setting, and not a variable, a type, a call or prose."""
+    value, operator, (start, end) = match["bare"], match["operator"], match.span("bare")
+    if operator.endswith(">") and not operator.endswith("=>"):
+        return text.startswith("</", end)
+    is_last = bool(_LAST_ON_LINE.match(text, end))
+    is_tight = operator == "=" and not match["gap"]
+    if is_tight and (name.isupper() or name.startswith("-")) and not value.endswith((")", "]")):
+        return not text.startswith(",", end) or is_random(value)  # As in a shell script or a compose file.
+    if _CODE.match(value):
+        # A generated password may hold brackets, and a token dots.
+        return len(value) >= 16 and is_random(value) and is_random(re.split(r"[(\[]", value)[0])
+    if len(value) >= 16 and is_random(value):
+        return True
+    if (
+        operator.strip() not in ("", ":", "=", "is", "is:", "to")
+        and "|" not in operator
+        and ">-" not in operator
+    ):
+        return False
+    if re.fullmatch(r"[A-Za-z_]\w*", value) and _is_variable(text, start, end):
+        return False
+    if looks_chosen(value):
+        return True
+    if "\n" in match["gap"] and operator.strip() == ":":
+        return False
+    if operator.strip() == "=" and not is_tight and re.search(r"_|[a-z][A-Z]", value):
+        return False
+    if operator.strip() not in (":", "=") and operator[0] != ":":
+        return name.startswith("--") or (is_last and name != "pass" and not _is_prose(text, start))
+    return is_last or (is_tight and text[end : end + 1] in ";\"'")
+
+
+def _is_variable(text: str, start: int, end: int) -> bool:
+    """A variable is also declared or used somewhere, while a password is only ever assigned."""
+    low, high = max(0, start - 20_000), end + 20_000
+    return text.count(text[start:end], low, high) > text.count(text[max(0, start - 2) : end], low, high)
+
+
+def _is_prose(text: str, value_start: int) -> bool:
+    line = text[max(0, value_start - _REACH) : value_start].rpartition("\n")[2]
+    return len(line.split()) > 2 and "login " not in line
+
+
+def _near(text: str, start: int, end: int, tells: _Tells) -> Iterator[Span]:
+    if not _HINT_OF_NEAR.search(text, start, end):
+        return
+    for match in _NEAR.finditer(text, start, end):
+        group = "quoted" if match["quoted"] else "bare"
+        value = match[group]
+        if len(value) >= 16 and key_grade(value):
+            is_secret = group == "quoted" or not _CODE.match(value) or is_random(value.partition(".")[0])
+        elif group == "quoted" and tells in (_Tells.PASSWORD, _Tells.LOGIN):
+            is_secret = looks_chosen(value)
+        elif group == "quoted" or (tells is _Tells.PASSWORD and not value.isidentifier()):
+            is_secret = not _CODE.match(value) and looks_chosen(value) and _is_mixed(value)
+        else:
+            is_secret = False
+        if is_secret:
+            yield Span(*match.span(group), "near-a-name", Grade.POSSIBLE)
+
+
+def _is_mixed(value: str) -> bool:
+    return is_random(value) or (value.lower() != value != value.upper() and bool(re.search(r"\d", value)))

@@ -1,0 +1,53 @@
+"""Where a secret stands in a text, and how sure the scanner is of it."""
+
+import enum
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+MASK = "[masked]"
+PRIVATE_KEY = "private-key"
+UNNAMED = "random-value"
+"""The kind of a generated value that nothing says is a secret."""
+
+
+class Grade(enum.IntEnum):
+    """Every grade is masked. `LIKELY` blocks outside tests and docs, and `CERTAIN` blocks anywhere."""
+
+    POSSIBLE = 1
+    LIKELY = 2
+    CERTAIN = 3
+
+
+class Span(msgspec.Struct, frozen=True, array_like=True):
+    """It doesn't hold the value, so it can be stored."""
+
+    start: int
+    end: int
+    kind: str
+    grade: Grade
+
+
+def in_order(spans: Iterable[Span]) -> list[Span]:
+    return sorted(set(spans), key=lambda span: (span.start, -span.end, -span.grade, span.kind))
+
+
+def hide(text: str, spans: Iterable[Span]) -> str:
+    """The text with a mask for each span, line for line. The spans are in order, and may overlap."""
+    parts, done = [], 0
+    for span in spans:
+        if span.start >= done:
+            parts += [text[done : span.start], MASK]
+            done = span.start
+        if span.end > done:
+            parts.append("\n" * text.count("\n", done, span.end))
+            done = span.end
+    return "".join(parts) + text[done:]
+
+
+def places(text: str, *words: str) -> Iterator[int]:
+    """Where these words stand. `find` is many times faster than a regular expression with alternatives."""
+    for word in words:
+        at = -1
+        while (at := text.find(word, at + 1)) >= 0:
+            yield at

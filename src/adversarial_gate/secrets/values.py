@@ -1,0 +1,114 @@
+"""How much a value looks like a secret, whatever stands around it."""
+
+import re
+from functools import lru_cache
+
+from adversarial_gate.secrets.spans import Grade
+
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_WORD = re.compile(r"(?=.*[aeiouy])(?!.*(?:[^aeiouy]{6}|q[^ul]))[a-z]{3,}")
+_SNAKE_CASE = re.compile(r"[^\W_]{1,10}(?:[_.]+[^\W_]{1,10}){2,}")
+_CLASSES = tuple(map(re.compile, ("[a-z]", "[A-Z]", r"\d", r"[!#$%&*@^]")))
+_LONGEST_KEY = 200
+"""A longer value with no known format is more likely ciphertext or a certificate."""
+
+# Code is put into the value, or the quotes are those of two strings with code between them.
+_INTERPOLATED = re.compile(r"^\$[({]|[$#%]\{.*\}|\{\{.*\}\}|^\{.*\}$|^%\(|^[+.,)].*[+.,(]$|^\$[A-Z_]+$")
+_TEMPLATE = re.compile(
+    r"^[\s{<\[(%\\,;)\]]|^[$#@&*:?=-]\D*$|^\$\d$|[$#%]\{|\{\{|\{\w*\}|%[sdvq(]|^[+.].*[\s+.,]$|\.\.\."
+)
+_NOT_A_PASSWORD = re.compile(
+    r"""(?=.*[ ]).*(?:passw|secret|token).* | .*:[ ]?                                # a label
+    | [a-z]{0,7}[_.-]?(?:passw(?:or)?d|secret|token)s? | (?-i:[A-Z_]*(?:PASS|SECRET|TOKEN|_KEY)[A-Z_]*)
+    | (?:null|none|nil|true|false|undefined|required|optional|str|string|bytes|bool(?:ean)?
+        |text|number|object|unknown|hidden|\[?masked|\[?redacted)\W*
+    | \W+ | x+ | (?:\.{0,2}|~)/.* | \w+://.* | arn:.* | 0x\w{1,8} | \W{0,2}\d+(?:\.\d+)+  # a place, a version
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_TECHNICAL = re.compile(
+    r"(?<![a-z])(?:sha|md|aes|rsa|[hrep]s|base|utf|u?int|float|oauth|pbkdf|pkcs|argon|ed|x|http|tls|ipv|iso|v)"
+    r"[-_]?\d|\w@[\w-]+\.[a-z]{2,}$|\\[dswxun]|\[.-.|\.[a-z]{2,4}$|\w/\w+/|\d\d[-:]\d\d",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(
+    r"example|sample|dummy|fake|placeholder|change.?(?:me|this)|replace|your|redacted|masked|insecure|test"
+    r"|xxxx|\*\*\*|\.\.\.|abcdef|123456|0{6}|deadbeef|p[a@4][s$5]{2}w|secret|token",
+    re.IGNORECASE,
+)
+# A hash, ciphertext, the address of a secret, or a key that is made to be published.
+_NOT_USABLE = re.compile(
+    r"\$\w{1,14}[$;]|\{\w+\}|pbkdf2|scrypt:|sha\d+[-:$]|md5[0-9a-f]{32}|ENC[\[(]|encrypted:|vault:|AQ[EI]C?[AB]"
+    r"|pk[_.]|phc_|pub[0-9a-f]{32}|NRJS-|ssh-|age1|0x[0-9a-fA-F]{40}$|\w+(?:[:/][\w.@-]*[a-z]{4}[\w.@-]*){3}"
+)
+
+
+@lru_cache(maxsize=4096)
+def is_random(value: str) -> bool:
+    """Whether it is made of scraps rather than of words, as generated keys are."""
+    pieces = _PIECE.findall(value[:200])
+    size = sum(map(len, pieces))
+    if not value.isascii() or "\\u" in value:
+        return False
+    if _SNAKE_CASE.fullmatch(value) and value in (value.lower(), value.upper()):
+        return False
+    if size < 8 or len(set(value)) < 6 or all(piece.isdigit() for piece in pieces):
+        return False
+    if len(pieces) <= 2 and size < 20 and value.isalpha():
+        return False  # Too short to tell from a name.
+    in_words = sum(len(piece) for piece in pieces if _WORD.fullmatch(piece.lower()))
+    separators = sum(map(value[:200].count, "_-./: "))
+    if separators * 7 > size + 5 and in_words * 5 > size:
+        return False  # A name of abbreviations, such as Ssl-Ctx-Set-X509.
+    return in_words < size * (0.75 if size < 2.9 * len(pieces) else 0.5)
+
+
+def is_scrambled(token: str) -> bool:
+    """A far looser test than `is_random`: whether anything in it is not a word."""
+    pieces = _PIECE.findall(token[:200])
+    return sum(len(piece) for piece in pieces if len(piece) > 14 or not _WORD.fullmatch(piece.lower())) > 4
+
+
+def is_placeholder(value: str) -> bool:
+    return bool(_PLACEHOLDER.search(value))
+
+
+def key_grade(value: str) -> Grade | None:
+    """For a value that is said to be a key or a token. Those are generated."""
+    if " " in value or "://" in value or value.startswith("arn:"):
+        return None
+    if _INTERPOLATED.search(value) or not is_random(value):
+        return None
+    return Grade.LIKELY if len(value) >= 16 and _is_usable(value) else Grade.POSSIBLE
+
+
+def password_grade(value: str) -> Grade | None:
+    """For a value that is said to be a password. People choose these, so words count too."""
+    generated = key_grade(value)
+    if generated is None and (_TEMPLATE.search(value) or _NOT_A_PASSWORD.fullmatch(value)):
+        return None
+    strong = len(value) >= 10 and (generated or _classes(value) >= 3)
+    return Grade.LIKELY if strong and _is_usable(value) else Grade.POSSIBLE
+
+
+def looks_chosen(value: str) -> bool:
+    """Whether it could be a password, judged by itself: letters with digits or signs, and no known term."""
+    if len(value) < 7 or " " in value or not re.search(r"[A-Za-z]", value):
+        return False
+    if len(value) >= 12 and _classes(value) >= 3 and key_grade(value) and "/" not in value:
+        return True
+    has_more = re.search(r"\d|\w[!#$%&*@^]", value)
+    return bool(has_more and not _TECHNICAL.search(value) and password_grade(value))
+
+
+def _classes(value: str) -> int:
+    return sum(bool(kind.search(value)) for kind in _CLASSES)
+
+
+def _is_usable(value: str) -> bool:
+    """Whether someone could log in with it. A long word of another language is no key."""
+    if len(value) > _LONGEST_KEY or not value.isascii() or " " in value or "\\" in value:
+        return False
+    if not re.search(r"\d", value) and len(_PIECE.findall(value)) * 3 < len(value):
+        return False
+    return not is_placeholder(value) and not _NOT_USABLE.match(value)
