@@ -51,7 +51,7 @@ def blocked_push(folder: Path, case: dict[str, Any]) -> bytes:
     }
     files = quoted_files([finding for review in reviews for finding in review])
     project = Project(folder)
-    names = ("first", "second")
+    names = ("alpha", "beta")
     project.start(project.panel(*names), {path: "\n" * text.count("\n") for path, text in files.items()})
     for name, review in zip(names, reviews, strict=True):
         project.script(name, answers={"review": {"findings": review}}, verdicts=verdicts)

@@ -43,6 +43,8 @@ def terminal_size() -> tuple[int, int]:
 
 
 def wants_colour() -> bool:
+    if sys.platform == "win32" and not {"WT_SESSION", "TERM_PROGRAM", "TERM"} & os.environ.keys():
+        return False  # The old Windows console prints colour codes as text.
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 

@@ -88,7 +88,7 @@ def outcome(report: Report) -> tuple[str, str]:
         what = "This change was not fully reviewed" if readers(report) else "No model reviewed this change"
         effect = "That does not block without --strict."
         if report.strict:
-            effect = "That blocks under --strict, the default in CI."
+            effect = "That blocks here."
         return "INCOMPLETE", f"{what}. {effect}{_unblocked(report)}{_single(report)}"
     if unblocked := _unblocked(report):
         return "PASS", f"{unblocked.strip()}{_single(report)}"
