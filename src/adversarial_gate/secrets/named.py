@@ -97,6 +97,7 @@ _NEAR = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _HINT_OF_NEAR = re.compile(r"[\d!#$%&*@^]")
+_HAS_VALUE = re.compile(r"""["'\])]{0,3}[ \t]*[=:(.]+[ \t]*+[^\s{|>]""")
 _END_OF_ENTRY = re.compile(r"\n[ \t]*[-}\])\r\n]|[;}],?\r?\n|(?:\n[^\n]*){5}(?=\n)")
 _END_OF_LINE = re.compile(r"(?<![=:(\[{,>\\\r])\r?\n")
 _REST_OF_WORD = re.compile(r"\S{0,4000}")
@@ -117,7 +118,8 @@ def find(text: str, data: bytes) -> Iterator[Span]:
             if match and password_grade(match["quoted"]):
                 yield Span(*match.span("quoted"), "password", Grade.POSSIBLE)
         is_vague = tells in (_Tells.LOGIN, _Tells.LITTLE)
-        stop = (_END_OF_LINE if is_vague else _END_OF_ENTRY).search(text, end, end + _REACH)
+        has_value = is_vague or _HAS_VALUE.match(text, end)
+        stop = (_END_OF_LINE if has_value else _END_OF_ENTRY).search(text, end, end + _REACH)
         limit = stop.end() if stop else _end_of_word(text, end + _REACH)
         if not is_vague:
             for match in filter(None, (_BOUND.match(text, end), _DEFAULT.search(text, end, limit))):
