@@ -8,6 +8,7 @@ import sysconfig
 import pytest
 
 from adversarial_gate.checks import command, toolchain, workspace
+from adversarial_gate.system import shims
 from support.checking import change, check, places
 from support.fake_secrets import fake
 
@@ -105,6 +106,60 @@ def test_gcc_blames_an_unchanged_line_and_an_unchanged_file(bare):
     settings = lint(shutil.which("gcc"), "-fsyntax-only", "a.c", "b.c", paths=["*.c", "*.h"])
     found = places(bare, **settings)
     assert ("lint", "b.c", 2) in found and {line for _, path, line in found if path == "a.c"} in ({2}, {3})
+
+
+TSC = LINT.replace("{path}:{number}:1:", "{path}({number},1):")
+
+
+@pytest.mark.parametrize(
+    ("folders", "blamed"),
+    [("web", ["web/"]), (".", [""]), ("web api", ["api/", "web/"]), ("api/deep", ["api/deep/"])],
+)
+def test_paths_resolve_from_where_the_linter_ran(bare, folders, blamed):
+    files = [f"{folder}src/index.py" for folder in ("", "web/", "api/", "api/deep/")]
+    change(bare, dict.fromkeys(files, f"BAD\n{FILLER}"), dict.fromkeys(files, f"\nBAD\n{FILLER}BAD = 2\n"))
+    script = f'for f in {folders}; do (cd $f; "$1" -ISc "$2" src/index.py); done; exit 1'
+    found = places(bare, **shell(script, sys.executable, TSC))
+    assert sorted(found) == [("lint", f"{folder}src/index.py", 13) for folder in blamed]
+
+
+def test_ruff_in_a_subfolder_does_not_blame_the_roots_file(bare):
+    real(bare, "ruff")
+    change(bare, {"main.py": "a = 1\n", "svc/main.py": "a = 1\n"}, {"svc/main.py": "import os\n"})
+    assert places(bare, **shell("cd svc && ruff check --select=F .")) == [("lint", "svc/main.py", 1)]
+
+
+def test_no_command_sees_what_another_wrote(bare):
+    change(bare, {"pkg/b.py": "old\n", "pkg/c.py": "old\n"}, {"a.py": "x\n"})
+    log = bare.folder / "log"
+    script = f"echo * pkg/* $(cat pkg/*) >>{log}; echo new >pkg/b.py; echo >pkg/junk; echo >cache"
+    for name in ("one", "two"):
+        assert places(bare, **shell(script, name)) == []
+    assert log.read_text() == "README.md a.py pkg pkg/b.py pkg/c.py old old\n" * 2
+
+
+def test_a_linter_behind_a_mise_shim(bare):
+    real(bare, "mise")
+    config = '[tools]\nruff = "1.0.0"\n[env]\nWORD = "set"\n'
+    change(bare, {"mise.toml": config}, {"a.py": "x\n"})
+    executable(bare.folder / "tool/bin/ruff", 'echo "a.py:1: $WORD"; exit 1')
+    bare.env |= {"MISE_OFFLINE": "1", "PATH": f"{bare.home}/.local/share/mise/shims:{bare.bin}"}
+    for words in (["trust"], ["link", "ruff@1.0.0", str(bare.folder / "tool")], ["reshim"]):
+        assert bare.run("mise", *words).code == 0
+    for argv in (["ruff"], ["mise", "exec", "--", "ruff"]):
+        assert [hit.message for hit in check(bare, **lint(*argv, "{files}"))[0]] == ["set"]
+    assert shims.bypassed(bare.env, bare.root)["PATH"].endswith(f"ruff/1.0.0/bin:{bare.bin}")
+
+
+def test_a_shim_gives_the_version_that_an_untracked_file_names(bare):
+    change(bare, {}, {"a.py": "x\n"})
+    pyenv = bare.home / ".pyenv"
+    executable(pyenv / "bin/pyenv", f'echo "{pyenv}/versions/$(cat .python-version)/bin/$2"')
+    executable(pyenv / "shims/tool", f'exec "$({pyenv}/bin/pyenv which tool)"')
+    executable(pyenv / "versions/3/bin/tool", "echo 'a.py:1: found'; exit 1")
+    bare.write({".python-version": "3"})
+    bare.env["PATH"] = f"{pyenv}/shims:{bare.bin}"
+    assert places(bare, **shell('tool "$@"', "{files}")) == [("lint", "a.py", 1)]
 
 
 def test_a_syntax_check_that_names_only_the_file_is_quoted_in_full(bare):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from adversarial_gate.checks import diagnostics
+from adversarial_gate.checks import diagnostics, places
 
-FILES = ["src/a.py", "src/a.js", "web/src/a.ts", "src/a.sh", "src/a.c", "one/b.py", "two/b.py"]
+FILES = ["src/a.py", "src/a.js", "web/src/a.ts", "src/a.sh", "src/a.c"]
 MYPY = """\
 src/a.py:3: error: Incompatible return value type (got "int", expected "str")  [return-value]
 src/a.py:4:1:4:7: error: Too many arguments for "f"  [call-arg]
@@ -46,10 +46,13 @@ src/a.c:3:3: error: expected ',' or ';' before 'return'
         (SHELLCHECK, [("src/a.sh", 2, "SC2086")]),
         (GCC, [("src/a.c", 3, "error: expected")]),
         ("/scratch\\src\\a.py:7:1: E1 on Windows\n", [("src/a.py", 7, "E1")]),
-        ("b.py:1: could be either\n/usr/include/a.h:1: not ours\n12:30:01 started\n", []),
+        ("../src/a.c:2: from a sibling folder\n", [("src/a.c", 2, "from")]),
+        ("/usr/include/a.h:1: not ours\n12:30:01 started\n", []),
     ],
 )
 def test_formats(output, expected):
-    found = diagnostics.parse(diagnostics.plain(output, "/scratch"), FILES)
+    printed = diagnostics.parse(diagnostics.plain(output, "/scratch"))
+    files = places.candidates({one.path for one in printed}, FILES)
+    found = [one._replace(path=path) for one in printed for path in files[one.path]]
     assert [one[:2] for one in found] == [one[:2] for one in expected]
     assert all(one.text.startswith(start) for one, (*_, start) in zip(found, expected, strict=True))

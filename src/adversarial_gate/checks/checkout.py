@@ -1,81 +1,39 @@
-"""Writes a tree's files to a scratch folder, whatever names the tree holds."""
+"""A tree's real, unmasked files in a folder, for the programs that check or test it."""
 
-import errno
 import os
-import re
 from pathlib import Path
 
-from adversarial_gate.system.errors import Incomplete
-from adversarial_gate.system.git import GitError
+import msgspec
+
+from adversarial_gate.system.copy import Copy
+from adversarial_gate.system.folder import Folder
 from adversarial_gate.system.tree import EXECUTABLE, SUBMODULE, SYMLINK, Tree
+
+__all__ = ["Folder", "update_checkout", "write_checkout"]
 
 CHECKOUT_LIMIT = 100_000_000
 """A file past this many bytes is left out."""
 
-# macOS ignores these characters in names. Windows drops trailing dots and spaces, and has short names.
-_IGNORED = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-_ESCAPING = re.compile(r"(^|[/\\])(\.{0,2}|\.git[. ]*|git~1)(/|\Z)", re.IGNORECASE)
-_NOT_ON_WINDOWS = re.compile(r"[\\:]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d)([./]|$)", re.IGNORECASE)
-_BAD_NAME = {errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ}
+
+def write_checkout(tree: Tree, folder: Path) -> None:
+    update_checkout(tree, Copy(folder))
 
 
-class Folder:
-    """A folder in which no name can reach outside, plant a `.git` or overwrite another file."""
-
-    def __init__(self, root: Path) -> None:
-        root.mkdir(parents=True, exist_ok=True)
-        self.root = root
-        self._made: set[str] = set()
-
-    def write(self, path: str, data: bytes, mode: int) -> bool:
-        """False if the name is unsafe, too long, or taken, as it is after a clash of letter case."""
-        if _ESCAPING.search(_IGNORED.sub("", path)) or (os.name == "nt" and _NOT_ON_WINDOWS.search(path)):
-            return False
-        target = os.path.join(self.root, path)
-        try:
-            if (parent := os.path.dirname(target)) not in self._made:
-                os.makedirs(parent, exist_ok=True)
-                self._made.add(parent)
-            with open(target, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(data)
-        except (UnicodeError, RecursionError):
-            return False
-        except OSError as error:
-            # Windows reports a path past its limit as missing.
-            if error.errno in _BAD_NAME or (os.name == "nt" and error.errno == errno.ENOENT):
-                return False
-            remedy = "Free some space, or set TMPDIR to another folder."
-            raise Incomplete(f"Could not write to {self.root}: {error.strerror}.", remedy) from None
-        return True
-
-    def replace(self, path: str, data: bytes, mode: int) -> None:
-        target = self.root / path
-        if not target.is_symlink():
-            target.chmod(0o600)  # Windows won't delete a read-only file.
-        target.unlink()
-        self.write(path, data, mode)
-
-
-def write_checkout(tree: Tree, folder: Path) -> list[str]:
-    """Write the tree's real, unmasked files, and return the paths that had to be left out.
-
-    No filter, attribute or hook applies. A symlink that leads outside becomes a file that names its target.
-    """
-    copy = Folder(folder)
-    left_out, links = [], {}
-    for path, entry in tree.entries.items():
-        if entry.mode == SUBMODULE:
-            continue
-        found = tree.git.read(entry.blob, CHECKOUT_LIMIT)
-        if found is None:
-            raise GitError("cat-file", f"the content of {path} ({entry.blob}) is missing")
-        size, data = found
-        if size > CHECKOUT_LIMIT or not copy.write(path, data, 0o755 if entry.mode == EXECUTABLE else 0o644):
-            left_out.append(path)
-        elif entry.mode == SYMLINK:
+def update_checkout(tree: Tree, copy: Copy) -> None:
+    """No filter, attribute or hook applies. A symlink that leads outside becomes a file that names it."""
+    # Where a link leads depends on the other links, so all of them are made again.
+    for path in msgspec.json.decode(copy.manifest.memo or b"[]"):
+        copy.forget(path)
+    lacking = {path: entry for path, entry in copy.update(tree).items() if entry.mode != SUBMODULE}
+    links = {}
+    for path, size, data in copy.read(tree.git, lacking, CHECKOUT_LIMIT):
+        entry = lacking[path]
+        mode = 0o755 if entry.mode == EXECUTABLE else 0o644
+        if size <= CHECKOUT_LIMIT and copy.write(path, entry, data, mode) and entry.mode == SYMLINK:
             links[path] = data
-    _link(copy, links)
-    return left_out
+    _link(Folder(copy.root), links)
+    copy.manifest.memo = msgspec.json.encode(list(links))
+    copy.seal(tree.git.scratch)
 
 
 def _link(copy: Folder, links: dict[str, bytes]) -> None:

@@ -1,12 +1,13 @@
 """A user's lint or type command. Only the problems that the change caused are hits."""
 
 import contextlib
+import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from adversarial_gate.checks import baseline, diagnostics, toolchain
+from adversarial_gate.checks import baseline, diagnostics, places, toolchain
 from adversarial_gate.checks.base import CheckContext, without_numbers
 from adversarial_gate.checks.diagnostics import Diagnostic
 from adversarial_gate.checks.plan import FILES
@@ -22,6 +23,10 @@ _MOST_HITS = 200
 _PASSED = Outcome(0, "", crashed=False)
 _REWROTE = "The command would rewrite this file. Run it yourself and commit the result."
 _STOPPED = "errors prevented further checking"  # mypy, after a syntax error
+_INSTALL = (
+    "Install it, or correct the check's `command`. If only a desktop application can't find it, "
+    "run `adversarial-review init` again in a terminal."
+)
 _BY_HAND = "Run the command by hand, and repair it or its configuration."
 
 
@@ -45,20 +50,26 @@ class _Lint:
         self.by_file = FILES in config.command
         self.old_paths = {file.path: file.old_path if file.old else None for file in self.change.files}
         self.end = time.monotonic() + config.timeout
+        self._meanings: dict[str, set[str]] = {}
+        """The files that a doubtful path, as the command prints it, has been shown to name."""
 
     @cached_property
     def head(self) -> Workspace:
-        return self._stack.enter_context(workspace(self.change.head))
+        return self._stack.enter_context(
+            workspace(self.change.head, "head", keep=self.context.store.writable)
+        )
 
     @cached_property
     def base(self) -> Workspace:
         """Made only once the head has failed."""
         self.end = time.monotonic() + self.config.timeout
-        return self._stack.enter_context(workspace(self.change.base))
+        return self._stack.enter_context(
+            workspace(self.change.base, "base", keep=self.context.store.writable)
+        )
 
     def hits(self) -> Iterator[Hit]:
         now = self._run(self.head, self.paths)
-        if missing := sorted(set(self.head.left_out).intersection(self.paths)):
+        if missing := [path for path in self.paths if not self.head.copy.entry(path)]:
             cause = f"{self.name} could not be given {', '.join(missing)}: too large, or not a usable name."
             raise Incomplete(cause, "Rename the file, or add it to the check's `exclude`.")
         if now.crashed:
@@ -71,7 +82,7 @@ class _Lint:
 
     def _compared(self, now: Outcome, problems: list[Diagnostic]) -> Iterator[Hit]:
         # A type checker also reports on the files that these import, so the base is asked about them too.
-        others = {one.path for one in problems if selected(one.path, self.config.paths, self.config.exclude)}
+        others = {one.path for one in problems if self._covers(one.path)}
         old_paths = self._as_in_base([*self.paths, *sorted(others.difference(self.paths))])
         before = self._run_base(old_paths)
         old = self._problems(self.base, before, old_paths) if before is not _PASSED else []
@@ -115,36 +126,75 @@ class _Lint:
             raise unknown
 
     def _problems(self, place: Workspace, outcome: Outcome, paths: Sequence[str]) -> list[Diagnostic]:
-        found = diagnostics.parse(outcome.output, place.tree.entries)
+        found = self._placed(place, diagnostics.parse(outcome.output), paths)
         if not found and outcome.code == 1:
-            covered = [p for p in place.tree.entries if selected(p, self.config.paths, self.config.exclude)]
             program = {word.removeprefix("./") for word in self.config.command}
-            found = diagnostics.mentions(outcome.output, set(covered) - program)
+
+            def is_covered(path: str) -> bool:
+                return bool(place.copy.entry(path)) and self._covers(path) and path not in program
+
+            found = self._placed(place, diagnostics.mentions(outcome.output, is_covered), paths)
         return found + [Diagnostic(path, 0, _REWROTE) for path in place.rewritten(paths)]
+
+    def _placed(self, place: Workspace, problems: list[Diagnostic], paths: Sequence[str]) -> list[Diagnostic]:
+        """Those of the problems that are in the tree's files, each under its path from the root."""
+        given = set(paths) if self.by_file else set()
+        unknown = {one.path for one in problems} - given
+        files = places.candidates(unknown, place.copy.paths()) if unknown else {}
+        for printed, some in files.items():
+            if len(shown := self._meanings.get(printed, set())) == 1 and shown <= set(some):
+                files[printed] = list(shown)
+        traced = self._traced(place, problems, {p: some for p, some in files.items() if len(some) > 1}, paths)
+        placed = []
+        for one in problems:
+            if some := traced.get(one):
+                placed.append(one._replace(path=some.pop()))
+            elif some := files.get(one.path, [one.path]):
+                placed.append(one._replace(path=self._likeliest(one.path, some)))
+        return placed
+
+    def _traced(
+        self, place: Workspace, problems: list[Diagnostic], doubtful: places.Candidates, paths: Sequence[str]
+    ) -> dict[Diagnostic, list[str]]:
+        problems = [one for one in problems if one.path in doubtful and one.line]
+        if not problems:
+            return {}
+        self.end = time.monotonic() + self.config.timeout
+        traced = places.traced(
+            problems, doubtful, place.folder, lambda: diagnostics.parse(self._run(place, paths).output)
+        )
+        for one, files in traced.items():
+            self._meanings.setdefault(one.path, set()).update(files)
+        return traced
+
+    def _likeliest(self, printed: str, files: list[str]) -> str:
+        """Without evidence, a problem is still placed, and in the same file on the head and on the base."""
+        shown = self._meanings.get(printed, ())
+        return max(files, key=lambda path: (path in shown, self._covers(path), path in self.old_paths))
+
+    def _covers(self, path: str) -> bool:
+        return selected(path, self.config.paths, self.config.exclude)
 
     def _as_in_base(self, paths: Sequence[str]) -> list[str]:
         return [old for path in paths if (old := self.old_paths.get(path, path))]
 
     def _run_base(self, paths: Sequence[str]) -> Outcome:
-        if not (paths if self.by_file else self.change.base.entries):
+        if not (paths if self.by_file else self.change.base.folder()):
             return _PASSED
         return self._run(self.base, paths)
 
     def _run(self, place: Workspace, paths: Sequence[str]) -> Outcome:
         name, *arguments = self.config.command
+        program = name
         if toolchain.tracked(name, self.change.head):
-            program: str | None = str(
-                (place if toolchain.tracked(name, place.tree) else self.head).folder / name
-            )
-        else:
-            program = toolchain.find(self.context.git.root, name)
+            program = str((place if toolchain.tracked(name, place.tree) else self.head).folder / name)
+        elif os.path.dirname(name):
+            program = str(self.context.git.root / name)
         try:
-            if program is None:
-                raise FileNotFoundError
             return place.run([program, *arguments], paths, min(self.end, self.context.deadline))
         except FileNotFoundError:
             cause = f"{self.name} could not run: {name} was not found, or is not executable."
-            raise Incomplete(cause, "Install it, or correct the check's `command`.") from None
+            raise Incomplete(cause, _INSTALL) from None
         except process.Timeout:
             self.context.in_time(self.config)
             raise Incomplete(
@@ -177,7 +227,7 @@ class _Lint:
         """Masking comes before cutting, which could leave half a secret."""
         for file in self.context.files(self.config):
             if file.new:
-                self.context.secrets.spans(file.new, file.new_text)
+                self.context.secrets.spans(file.new, file.new_text, file.path)
         text = self.context.secrets.scrub(outcome.output)
         text = text if len(text) < 800 else f"{text[:300]} ... {text[-500:]}"
         status = f"signal {-outcome.code}" if outcome.code < 0 else f"exit status {outcome.code}"

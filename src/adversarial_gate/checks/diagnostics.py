@@ -1,8 +1,8 @@
 """Reads what linters and compilers print."""
 
 import re
-from collections.abc import Collection, Iterator
-from posixpath import basename, normpath
+from collections.abc import Callable, Iterator
+from posixpath import normpath
 from typing import NamedTuple
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
@@ -52,63 +52,39 @@ def crashed(code: int, stderr: str) -> bool:
     return code < 0 or code in (126, 127) or 128 < code < 160 or bool(_CRASH.search(stderr))
 
 
-def parse(output: str, files: Collection[str]) -> list[Diagnostic]:
-    """The problems that name a line in one of these files."""
-    names = _Names(files)
-    found = (Diagnostic(path, line, " ".join(text.split())) for path, line, text in _located(output, names))
-    return [one for one in found if one.path and not _ASIDE.match(one.text)]
+def parse(output: str) -> list[Diagnostic]:
+    """The problems that name a line, each under its path as printed."""
+    found = (Diagnostic(_normal(path), line, " ".join(text.split())) for path, line, text in _located(output))
+    return [one for one in found if not _ASIDE.match(one.text)]
 
 
-def mentions(output: str, files: Collection[str]) -> list[Diagnostic]:
-    """The lines that name one of these files but no place in it, as formatters print."""
-    names = _Names(files)
+def mentions(output: str, is_file: Callable[[str], bool]) -> list[Diagnostic]:
+    """The lines that name a file but no place in it, as formatters print."""
     found = []
     for line in output.split("\n"):
         words = [line.strip(), line.partition(": ")[2], *re.split(r"[\s:,\"']+", line)]
-        if path := next(filter(None, map(names.exact, words)), ""):
+        if path := next(filter(is_file, map(_normal, words)), ""):
             found.append(Diagnostic(path, 0, line.strip()))
     return found
 
 
-def _located(output: str, names: "_Names") -> Iterator[tuple[str, int, str]]:
+def _located(output: str) -> Iterator[tuple[str, int, str]]:
     above, heading, script = "", "", ("", 0)
     for line in output.split("\n"):
         line = line[:5000]
         if match := _ARROW.match(line):
-            yield names.find(match["path"]), int(match["line"]), above
+            yield match["path"], int(match["line"]), above
         elif match := _INDENTED.match(line):
             yield heading, int(match["line"]), match["text"]
         elif match := _SHELLCHECK.match(line):
-            script = names.find(match["path"]), int(match["line"])
+            script = match["path"], int(match["line"])
         elif match := _CARET.match(line):
             yield *script, match["text"]
         elif match := next(filter(None, (form.match(line) for form in _ON_ONE_LINE)), None):
-            yield names.find(match["path"]), int(match["line"]), match["text"]
+            yield match["path"], int(match["line"]), match["text"]
         elif line[:1].strip():
-            heading = names.find(line)
+            heading = line
         above = line
-
-
-class _Names:
-    """From a path as a tool prints it to a path in the tree, or to "" if there is none."""
-
-    def __init__(self, files: Collection[str]) -> None:
-        self._files = set(files)
-        self._by_name: dict[str, list[str]] = {}
-        for path in files:
-            self._by_name.setdefault(basename(path), []).append(path)
-
-    def exact(self, printed: str) -> str:
-        path = _normal(printed)
-        return path if path in self._files else ""
-
-    def find(self, printed: str) -> str:
-        """A tool that ran in a subfolder prints only the end of the path."""
-        path = _normal(printed)
-        if path in self._files:
-            return path
-        longer = [file for file in self._by_name.get(basename(path), ()) if file.endswith(f"/{path}")]
-        return longer[0] if len(longer) == 1 else ""
 
 
 def _normal(printed: str) -> str:

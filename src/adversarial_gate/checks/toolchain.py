@@ -2,17 +2,21 @@
 
 import contextlib
 import os
-import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from posixpath import dirname, normpath
+from typing import TYPE_CHECKING
 
 from adversarial_gate.domain.config import CheckConfig
-from adversarial_gate.system import process
+from adversarial_gate.system import process, shims
 from adversarial_gate.system.tree import Tree
 
+if TYPE_CHECKING:
+    from adversarial_gate.system.copy import Copy
+
 _ENVIRONMENTS = (".venv", "venv")
+_PROJECT_FILES = ("package.json", "pyproject.toml")
 _SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 _FIXED = {
     "NO_COLOR": "1",
@@ -22,7 +26,7 @@ _FIXED = {
 }
 
 
-def environment(root: Path) -> dict[str, str]:
+def environment(root: Path, command: Sequence[str] = (), checkout: Path | None = None) -> dict[str, str]:
     """The project's own tools come first on PATH, as they are the versions that it pins."""
     env = process.child_environment() | _FIXED
     path = process.search_path(env)
@@ -30,26 +34,28 @@ def environment(root: Path) -> dict[str, str]:
         # The runner activated this hook's environment, where `python -m mypy` would find nothing.
         del env["VIRTUAL_ENV"]
         path = path[1:] + path[:1] if path[:1] == [os.path.join(sys.prefix, _SCRIPTS)] else path
+    env["PATH"] = os.pathsep.join(path)
+    words = dict.fromkeys(word for argument in command for word in argument.split())
+    env = shims.in_checkout(env, root, checkout, *words) if checkout else shims.bypassed(env, root, *words)
     own = [*(root / name / _SCRIPTS for name in _ENVIRONMENTS), root / "node_modules" / ".bin"]
-    return env | {"PATH": os.pathsep.join([*(str(folder) for folder in own if folder.is_dir()), *path])}
+    return env | {"PATH": os.pathsep.join([*(str(folder) for folder in own if folder.is_dir()), env["PATH"]])}
 
 
 def tracked(name: str, tree: Tree) -> bool:
     """Whether the program is itself part of the content under review."""
-    return bool(os.path.dirname(name)) and normpath(name) in tree.entries
+    return bool(os.path.dirname(name)) and tree.entry(normpath(name)) is not None
 
 
 def find(root: Path, name: str) -> str | None:
     """An untracked program: by its path from the work tree's root, or on PATH."""
-    if os.path.dirname(name):
-        return shutil.which(str(root / name))
-    return shutil.which(name, path=environment(root)["PATH"])
+    return process.find(name, environment(root, [name]), root)
 
 
 def fingerprint(root: Path, head: Tree, check: CheckConfig) -> list[tuple[str, int, int]]:
     """Changes when the linter, a script that it names or the packages around it do."""
     name = check.command[0]
-    program = None if tracked(name, head) else find(root, name)
+    env = environment(root, check.command)
+    program = None if tracked(name, head) else process.find(name, env, root)
     prefixes = [root / folder for folder in _ENVIRONMENTS] + (
         [Path(program).parent.parent] if program else []
     )
@@ -58,7 +64,7 @@ def fingerprint(root: Path, head: Tree, check: CheckConfig) -> list[tuple[str, i
         *(Path(word) for word in check.command[1:] if os.path.isabs(word) and os.path.isfile(word)),
         *(found for prefix in prefixes for found in prefix.glob("lib/python*/site-packages")),
         *(prefix / "Lib" / "site-packages" for prefix in prefixes),
-        *map(Path, environment(root)["PATH"].split(os.pathsep)[: 0 if program else None]),
+        *map(Path, env["PATH"].split(os.pathsep)[: 0 if program else None]),
         root / "node_modules",
         root / "node_modules" / ".package-lock.json",
     ]
@@ -71,12 +77,13 @@ def fingerprint(root: Path, head: Tree, check: CheckConfig) -> list[tuple[str, i
 
 def projects(tree: Tree) -> set[str]:
     """The folders that may have an environment of their own."""
-    return {"", *(dirname(p) for p in tree.entries if p.endswith(("package.json", "pyproject.toml")))}
+    return {"", *(dirname(p) for p in tree.entries if p.endswith(_PROJECT_FILES))}
 
 
-def link(root: Path, tree: Tree, checkout: Path) -> None:
+def link(root: Path, copy: "Copy") -> None:
     """Make the work tree's environments appear at their places in the checkout."""
-    for folder in projects(tree):
+    checkout = copy.root
+    for folder in {"", *copy.folders_with(_PROJECT_FILES)}:
         for name in _ENVIRONMENTS:
             if (root / folder / name).is_dir():
                 _symlink(checkout / folder / name, root / folder / name)

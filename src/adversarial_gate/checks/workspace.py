@@ -2,16 +2,15 @@
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from adversarial_gate.checks import diagnostics, toolchain
-from adversarial_gate.checks.checkout import write_checkout
+from adversarial_gate.checks.checkout import update_checkout
 from adversarial_gate.checks.plan import FILES
-from adversarial_gate.system import process
-from adversarial_gate.system.git import plain_environment, run_git
+from adversarial_gate.system import process, sealed, shelf
+from adversarial_gate.system.copy import Copy
+from adversarial_gate.system.git import make_repository, plain_environment, run_git
 from adversarial_gate.system.tree import Tree
 
 # cmd.exe, which runs npm's shims, takes 8,191 characters. Linux and macOS take at least 128 KB.
@@ -26,15 +25,15 @@ class Outcome(NamedTuple):
 
 
 class Workspace:
-    def __init__(self, tree: Tree, folder: Path) -> None:
-        self.tree, self.folder = tree, folder
-        self.left_out = write_checkout(tree, folder)
-        toolchain.link(tree.git.root, tree, folder)
+    def __init__(self, tree: Tree, copy: Copy) -> None:
+        self.tree, self.copy, self.folder = tree, copy, copy.root
+        update_checkout(tree, copy)
+        toolchain.link(tree.git.root, copy)
         self._track()
 
     def run(self, argv: Sequence[str], files: Sequence[str], deadline: float) -> Outcome:
         """`{files}` stands for the files. Too many for one command line go in several runs."""
-        env = toolchain.environment(self.tree.git.root)
+        env = toolchain.environment(self.tree.git.root, argv, self.folder)
         runs = []
         for batch in _batches(files) if FILES in argv else [[]]:
             words = [part for word in argv for part in (batch if word == FILES else [word])]
@@ -60,20 +59,18 @@ class Workspace:
 
     def _track(self) -> None:
         """Make it a repository of its own: scripts ask `git ls-files`, and .gitignore counts only in one."""
-        git, own = self.tree.git, self.folder / ".git"
-        hashing = "--object-format=" + ("sha1" if len(self.tree.id) == 40 else "sha256")
-        run_git(self.folder, ("init", "-q", "--template=", hashing), plain_environment())
-        objects = git.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
-        (own / "objects" / "info" / "alternates").write_bytes(objects)
+        git = self.tree.git
+        make_repository(self.folder / ".git", git.objects, self.tree.id)
         # Git refuses a tree with an unsafe name. The command can do without an index then.
-        run_git(self.folder, ("read-tree", self.tree.id), plain_environment(), ok=(0, 128))
+        read = ("read-tree", self.tree.id)
+        run_git(self.folder, read, plain_environment(), ok=(0, 128), deadline=git.deadline)
 
 
 @contextlib.contextmanager
-def workspace(tree: Tree) -> Iterator[Workspace]:
-    """A new one for each command, so that none sees what another wrote."""
-    with tempfile.TemporaryDirectory(dir=tree.git.scratch, ignore_cleanup_errors=True) as folder:
-        yield Workspace(tree, Path(folder))
+def workspace(tree: Tree, side: str, *, keep: bool) -> Iterator[Workspace]:
+    """A checkout of the change's "head" or "base", without anything that an earlier command wrote."""
+    with shelf.borrowed(tree.git, side, sealed.code_version("checks/checkout.py"), keep=keep) as copy:
+        yield Workspace(tree, copy)
 
 
 def _batches(files: Sequence[str]) -> list[list[str]]:

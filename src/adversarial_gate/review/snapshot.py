@@ -1,100 +1,194 @@
-"""The reviewers' private copy of the head tree."""
+"""The reviewers' private copy of the head tree: read-only, masked, and without private paths."""
 
-import os
+import contextlib
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from adversarial_gate.checks.checkout import Folder
+import msgspec
+
 from adversarial_gate.review.code import Code
-from adversarial_gate.secrets.masking import Secrets, is_credential_file
+from adversarial_gate.secrets.masking import scanner_version
+from adversarial_gate.system import process, sealed, shelf, tree
+from adversarial_gate.system.copy import Copy
+from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.folder import Folder
 from adversarial_gate.system.state import Store
-from adversarial_gate.system.text import decode
-from adversarial_gate.system.tree import Content, Tree, read
+from adversarial_gate.system.text import decode, digest
+from adversarial_gate.system.tree import Content, Entry
 
 _READ_ONLY = 0o444
-_WRITTEN = "A reviewer wrote in its snapshot. That copy was thrown away; your files were not touched."
+_WRITTEN = "A reviewer wrote in its snapshot. What it wrote was thrown away; your files were not touched."
+_UNFETCHED = "This is a partial clone. Reviewers could not open the unchanged files that it has not fetched."
+
+
+class _Memo(msgspec.Struct):
+    """What the next run needs to keep the copy right. Secret values appear only as digests."""
+
+    values: set[str] = set()
+    """The values that were masked throughout."""
+    sources: dict[str, tuple[Entry, set[str]]] = {}
+    """The files in which the scanner found some of them."""
+    masked: set[str] = set()
+    """The files in which anything was masked."""
+    withheld: list[str] = []
+    """The files that were left out for their place in that change, such as a private file's new name."""
 
 
 class Snapshot:
     def __init__(self, code: Code, store: Store, scratch: Path, deadline: float) -> None:
-        self._code, self._scratch = code, scratch
-        self._folder: Path | None = None
-        self._written = 0
+        self._code, self._store, self._scratch, self._deadline = code, store, scratch, deadline
+        self._stack = contextlib.ExitStack()
+        self._copy: Copy | None = None
+        self._is_intact = True
+        self._learnt = -1
+        """How many secret values were known when the copy was last brought up to date."""
         self.notes: dict[str, None] = {}
 
     def folder(self, *, filled: bool) -> Path:
-        """Reviewers without tools get an empty one."""
-        if filled and self._folder:
-            return self._folder
-        parent = Path(tempfile.mkdtemp(dir=self._scratch))
-        folder = parent / "snapshot"
-        folder.mkdir()
-        if filled:
-            code, known = self._code, self._code.secrets.learnt
-            write_snapshot(code.change.head, folder, code.secrets, code.is_withheld)
-            _write_before(code, Folder(parent / "before"))
-            if code.secrets.learnt > known:
-                code.forget()
-            parent.touch()  # The file system's own clock is the one to compare with.
-            self._folder, self._written = folder, parent.stat().st_mtime_ns
-        return folder
-
-    def close(self) -> None:
-        """Called once, when no reviewer needs the folder any more."""
+        """Reviewers without tools get an empty one. A filled one has the old files beside it, in `before`."""
+        if not filled:
+            return Folder(Path(tempfile.mkdtemp(dir=self._scratch), "snapshot")).root
+        if self._copy is None:
+            self._copy = self._stack.enter_context(self._borrowed())
+        if not self._is_intact:
+            self._copy.repair()
+        if not self._is_intact or self._learnt != self._code.secrets.learnt:
+            self._fill(self._copy)
+        return self._copy.root
 
     def verify(self) -> None:
         """What one reviewer wrote must not pass for the code in a later round."""
-        if self._folder and _newest(str(self._folder)) > self._written:
-            self._folder = None
-            self.notes[_WRITTEN] = None
+        copy = self._copy
+        if copy and copy.manifest.sealed and self._is_intact:
+            self._is_intact = copy.is_intact() and _is_intact_beside(copy)
+            if not self._is_intact:
+                self.notes[_WRITTEN] = None
+
+    def close(self) -> None:
+        """Called when no reviewer needs the folder any more. This is what keeps it for the next run."""
+        self._stack.close()
+        self._copy, self._is_intact, self._learnt = None, True, -1
+
+    def _borrowed(self) -> contextlib.AbstractContextManager[Copy]:
+        versions = scanner_version(), sealed.code_version("review/snapshot.py", "review/code.py")
+        rules = digest(self._code.config.private_paths, versions)
+        return shelf.borrowed(self._code.change.head.git, "snapshot", rules, keep=self._store.writable)
+
+    def _fill(self, copy: Copy) -> None:
+        code, known = self._code, self._code.secrets.learnt
+        memo = msgspec.json.decode(copy.manifest.memo or b"{}", type=_Memo)
+        changed = {*code.files, *code.change.renames}
+        for path in changed.union(memo.withheld):
+            copy.forget(path)
+        memo.withheld = sorted(filter(code.is_withheld, changed))
+        lacking = copy.update(code.change.head)
+        old = {
+            file.old_path: file.old for file in code.change.files if file.old and self._may_show(file.path)
+        }
+
+        # All secrets are learnt before any file is written: a value may recur where nothing hints at it.
+        with code.secrets.batch():
+            self._learn(copy, memo, lacking)
+            for path, entry, content in self._contents(copy, old):
+                code.secrets.spans(entry, content.text, path)
+        if outdated := self._outdated(copy, memo):
+            for path in outdated:
+                copy.forget(path)
+            lacking |= copy.update(code.change.head)
+        self._write(copy, memo, lacking)
+        self._write_before(copy, old)
+
+        copy.manifest.memo = msgspec.json.encode(memo)
+        copy.seal(self._scratch)
+        self._is_intact, self._learnt = True, code.secrets.learnt
+        if self._learnt > known:
+            code.forget()
+        if copy.manifest.unfetched:
+            self.notes[_UNFETCHED] = None
+
+    def _may_show(self, path: str) -> bool:
+        return not self._code.is_withheld(path)
+
+    def _learn(self, copy: Copy, memo: _Memo, lacking: Mapping[str, Entry]) -> None:
+        """Scan the files that are new to the copy, and enough of the old ones to know all their values."""
+        code, secrets = self._code, self._code.secrets
+        files = {path: entry for path, entry in lacking.items() if not code.is_private(path)}
+        known = set(map(digest, secrets.values))
+        for path, (entry, values) in list(memo.sources.items()):
+            if path in lacking or entry != (copy.entry(path) or code.change.head.entry(path)):
+                del memo.sources[path]
+            elif not values <= known:
+                files[path] = entry
+                known |= values
+        found = {}
+        for path, entry, content in self._contents(copy, files):
+            if spans := secrets.spans(entry, content.text, path):
+                found[path] = {content.text[span.start : span.end] for span in spans}
+        learnt = secrets.values
+        for path, values in found.items():
+            memo.sources[path] = files[path], set(map(digest, values & learnt))
+
+    def _outdated(self, copy: Copy, memo: _Memo) -> set[str]:
+        """The kept files that would be masked differently now."""
+        secrets = self._code.secrets
+        values, before = set(map(digest, secrets.values)), memo.values
+        memo.values = values
+        memo.masked = set(filter(copy.entry, memo.masked))
+        outdated = set(memo.masked) if values != before else set()
+        for path in copy.paths() if values - before else ():
+            self._check_time()
+            text = decode((copy.root / path).read_bytes())
+            if secrets.mask(text) != text:
+                outdated.add(path)
+        return outdated
+
+    def _write(self, copy: Copy, memo: _Memo, lacking: Mapping[str, Entry]) -> None:
+        """A symlink becomes a file that names its target."""
+        shown = {path: entry for path, entry in lacking.items() if self._may_show(path)}
+        with self._code.secrets.batch():
+            for path, entry, content in self._contents(copy, shown):
+                masked = self._code.secrets.masked(entry, content.text, path)
+                copy.write(path, entry, _shown(content, masked), _READ_ONLY)
+                if masked != content.text:
+                    memo.masked.add(path)
+
+    def _write_before(self, copy: Copy, old: Mapping[str, Entry]) -> None:
+        """The changed files as they were, under their old paths."""
+        shelf.clear_beside(copy)
+        before = Folder(copy.root.parent / "before")
+        for path, entry, content in self._contents(copy, old):
+            before.write(
+                path, _shown(content, self._code.secrets.masked(entry, content.text, path)), _READ_ONLY
+            )
+
+    def _contents(self, copy: Copy, files: Mapping[str, Entry]) -> Iterator[tuple[str, Entry, Content]]:
+        for path, size, data in copy.read(self._code.change.head.git, files, tree.FILE_LIMIT):
+            self._check_time()
+            yield path, files[path], tree.as_content(path, files[path], size, data)
+
+    def _check_time(self) -> None:
+        if process.stopping.is_set() or time.monotonic() > self._deadline:
+            raise Incomplete(
+                "The run's time ran out while the files were copied for the reviewers.",
+                "Run again, or raise --timeout. What has been scanned is stored.",
+            )
 
 
-def _write_before(code: Code, folder: Folder) -> None:
-    """The changed files as they were, under their old paths."""
-    for file in code.change.files:
-        if file.old and not code.is_withheld(file.path) and not code.is_withheld(file.old_path):
-            content = read(code.change.base.git, file.old_path, file.old)
-            masked = code.secrets.masked(file.old, content.text)
-            folder.write(file.old_path, _shown(content, masked), _READ_ONLY)
-
-
-def _newest(folder: str) -> int:
-    newest, pending = os.stat(folder).st_mtime_ns, [folder]
-    while pending:
-        with os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                newest = max(newest, entry.stat(follow_symlinks=False).st_mtime_ns)
-                pending += [entry.path] * entry.is_dir(follow_symlinks=False)
-    return newest
-
-
-def write_snapshot(tree: Tree, folder: Path, secrets: Secrets, skip: Callable[[str], bool]) -> None:
-    """Write the tree's files, masked and read-only. A symlink becomes a file that names its target."""
-    copy = Folder(folder)
-    learnt_by: dict[str, int] = {}
-    with secrets.batch():
-        for path, entry in tree.entries.items():
-            if skip(path):
-                continue
-            content = read(tree.git, path, entry)
-            # A credential file is scanned too: its values may recur in a file that gives no hint of them.
-            masked = secrets.masked(entry, content.text)
-            if not is_credential_file(path) and copy.write(path, _shown(content, masked), _READ_ONLY):
-                learnt_by[path] = secrets.learnt
-    for path, learnt in learnt_by.items():
-        if learnt < secrets.learnt:
-            text = decode((folder / path).read_bytes())
-            if (masked := secrets.mask(text)) != text:
-                copy.replace(path, masked.encode(), _READ_ONLY)
+def _is_intact_beside(copy: Copy) -> bool:
+    before = copy.root.parent / "before"
+    try:
+        return not any(copy.is_newer(path.lstat()) for path in (before.parent, before, *before.rglob("*")))
+    except OSError:
+        return False
 
 
 def _shown(content: Content, masked: str) -> bytes:
     if content.binary or content.too_large:
         # An archive or a database can hold secrets that no scan of its bytes would find.
-        return (
-            f"[{'Binary' if content.binary else 'Large'} file of {content.size:,} bytes, left out]\n".encode()
-        )
+        kind = "Binary" if content.binary else "Large"
+        return f"[{kind} file of {content.size:,} bytes, left out]\n".encode()
     # UTF-16 goes as the text that was scanned, which search tools can read as well.
     exact = content.data and masked == content.text and b"\0" not in content.data
     return content.data if exact else masked.encode()

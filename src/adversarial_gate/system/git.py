@@ -72,12 +72,12 @@ def _start(
     stdin: int | IO[bytes] = subprocess.PIPE,
     stderr: int = subprocess.PIPE,
 ) -> "subprocess.Popen[bytes]":
-    try:
-        return subprocess.Popen(
-            ["git", *args], cwd=cwd, env=env, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr
-        )
-    except FileNotFoundError:
-        raise UsageError("git was not found on PATH. Install git 2.38 or newer.") from None
+    program = process.find("git", env)
+    if program is None:
+        raise UsageError("git was not found on PATH. Install git 2.38 or newer.")
+    return subprocess.Popen(
+        [program, *args], cwd=cwd, env=env, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr
+    )
 
 
 @contextlib.contextmanager

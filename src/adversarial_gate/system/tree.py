@@ -39,12 +39,15 @@ class Content(msgspec.Struct, frozen=True):
 
 def read(git: Git, path: str, entry: Entry) -> Content:
     """The file's exact bytes: no filter, attribute or setting applies."""
-    if entry.mode == SUBMODULE:
-        return Content(0, b"", f"Subproject commit {entry.blob}\n", binary=False)
-    found = git.read(entry.blob, FILE_LIMIT, _SNIFFED)
+    found = (0, b"") if entry.mode == SUBMODULE else git.read(entry.blob, FILE_LIMIT, _SNIFFED)
     if found is None:
         raise GitError("cat-file", f"the content of {path} ({entry.blob}) is missing")
-    size, data = found
+    return as_content(path, entry, *found)
+
+
+def as_content(path: str, entry: Entry, size: int, data: bytes) -> Content:
+    if entry.mode == SUBMODULE:
+        return Content(0, b"", f"Subproject commit {entry.blob}\n", binary=False)
     binary = is_binary(path, data)
     return Content(size, data, "" if binary or size > FILE_LIMIT else decode(data), binary)
 
@@ -63,17 +66,12 @@ def decode_path(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace")
 
 
-def read_folder(git: Git, id: str) -> bytes:
-    """A tree object's bytes."""
+def list_folder(git: Git, id: str) -> dict[str, Entry]:
+    """What a tree object holds, by name. A subfolder has the mode `FOLDER`."""
     found = git.read(id, sys.maxsize)
     if found is None:
         raise GitError("cat-file", f"the tree {id} is missing")
-    return found[1]
-
-
-def parse_folder(id: str, data: bytes) -> dict[str, Entry]:
-    """What a tree object lists, by name. A subfolder has the mode `FOLDER`."""
-    records = re.findall(rb"([0-7]+) ([^\0]*)\0(.{%d})" % (len(id) // 2), data, re.DOTALL)
+    records = re.findall(rb"([0-7]+) ([^\0]*)\0(.{%d})" % (len(id) // 2), found[1], re.DOTALL)
     return {decode_path(name): Entry(_usual_mode(mode), blob.hex()) for mode, name, blob in records}
 
 
@@ -124,6 +122,5 @@ class Tree:
 
     def _listing(self, id: str) -> dict[str, Entry]:
         if id not in self._folders:
-            id_in_full = self.git.tree(id) if id == self.id else id
-            self._folders[id] = parse_folder(id_in_full, read_folder(self.git, id_in_full))
+            self._folders[id] = list_folder(self.git, self.git.tree(id) if id == self.id else id)
         return self._folders[id]

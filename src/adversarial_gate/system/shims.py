@@ -1,0 +1,91 @@
+"""Gets past version managers' shims, which choose a program by the folder that they are run in.
+
+Linters and reviewers run in a copy of the change. There a shim misses the user's untracked settings, and
+mise refuses a config that it has not been told to trust. So the manager is asked in the work tree.
+"""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from adversarial_gate.system import process
+
+_MANAGERS = ("mise", "asdf", "pyenv", "rbenv", "nodenv", "goenv")
+_TRUSTED = "MISE_TRUSTED_CONFIG_PATHS"
+_SECONDS = 20
+
+_Variables = tuple[tuple[str, str], ...]
+
+
+def bypassed(env: Mapping[str, str], root: Path, *programs: str) -> dict[str, str]:
+    """`env` with a PATH that leads straight to the versions that the user gets in the folder `root`."""
+    path = []
+    for folder in process.search_path(env):
+        manager = _manager(Path(folder), env)
+        if manager and Path(manager).stem == "mise":
+            # Even a shim for a tool that is not in use reads the config, so none may stay.
+            lines = _ask((manager, "bin-paths"), tuple(env.items()), root)
+            path += [folder] if lines is None else filter(os.path.isabs, lines)
+        else:
+            path += [*_chosen(manager, folder, env, root, programs), folder] if manager else [folder]
+    return {**env, "PATH": os.pathsep.join(dict.fromkeys(path))}
+
+
+def in_checkout(env: Mapping[str, str], root: Path, checkout: Path, *programs: str) -> dict[str, str]:
+    """Like `bypassed`, but if mise trusts the work tree, it trusts the checkout and works as usual there.
+
+    That is for linters, which run the change's own configs anyway. It is never for reviewers.
+    """
+    direct = bypassed(env, root, *programs)
+    shims = [folder for folder in process.search_path(env) if folder not in process.search_path(direct)]
+    mise = _manager(Path(shims[0]), env) if shims else "mise" in programs and process.find("mise", env)
+    shown = _ask((mise, "trust", "--show"), tuple(env.items()), root, or_at_home=False) if mise else None
+    if not shown or not all(line.endswith(": trusted") for line in shown):
+        return direct
+    trusted = filter(None, (env.get(_TRUSTED), str(checkout)))
+    # A shim for a tool that only an untracked config names passes on to the next program of that name.
+    return direct | {"PATH": os.pathsep.join([*shims, direct["PATH"]]), _TRUSTED: os.pathsep.join(trusted)}
+
+
+def _chosen(
+    manager: str, shims: str, env: Mapping[str, str], root: Path, programs: Iterable[str]
+) -> list[str]:
+    """The folders of the versions that the manager picks. One of the system's keeps its place on PATH."""
+    shimmed = (name for name in programs if not os.path.dirname(name) and process.find(name, {"PATH": shims}))
+    found = (
+        line for name in shimmed for line in _ask((manager, "which", name), tuple(env.items()), root) or ()
+    )
+    folders = map(os.path.dirname, filter(os.path.isabs, found))
+    return [folder for folder in folders if folder not in process.search_path(env)]
+
+
+def _manager(shims: Path, env: Mapping[str, str]) -> str | None:
+    """The program that owns this folder, if it is one of shims. A desktop application's PATH may lack it."""
+    home = shims.parent
+    for name in _MANAGERS if shims.name == "shims" else ():
+        homes = (env.get(f"{name.upper()}_{ending}") for ending in ("DATA_DIR", "ROOT"))
+        if home.name.lstrip(".") == name or home in map(Path, filter(None, homes)):
+            folders = [*process.search_path(env), str(home / "bin")]
+            # mise's shims are links to itself.
+            folders += [str(shim.resolve().parent) for shim in islice(shims.glob("*"), 1)]
+            return process.find(name, {"PATH": os.pathsep.join(folders)})
+    return None
+
+
+@cache
+def _ask(
+    argv: tuple[str, ...], variables: _Variables, root: Path, or_at_home: bool = True
+) -> list[str] | None:
+    """The lines that the manager prints. If it refuses the work tree's config, the user's own applies."""
+    env = dict(variables)
+    for folder in (root, Path(env.get("HOME") or Path.home())) if or_at_home else (root,):
+        try:
+            done = process.run(argv, cwd=folder, env=env, deadline=time.monotonic() + _SECONDS)
+        except (OSError, process.Timeout, process.Flood):
+            continue
+        if done.code == 0:
+            return done.stdout.splitlines()
+    return None
