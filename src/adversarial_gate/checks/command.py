@@ -147,8 +147,8 @@ class _Lint:
         traced = self._traced(place, problems, {p: some for p, some in files.items() if len(some) > 1}, paths)
         placed = []
         for one in problems:
-            if some := traced.get(one):
-                placed.append(one._replace(path=some.pop()))
+            if traced.get(one):
+                placed.append(one._replace(path=traced[one].pop()))
             elif some := files.get(one.path, [one.path]):
                 placed.append(one._replace(path=self._likeliest(one.path, some)))
         return placed

@@ -3,20 +3,16 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from posixpath import dirname, normpath
-from typing import TYPE_CHECKING
 
 from adversarial_gate.domain.config import CheckConfig
 from adversarial_gate.system import process, shims
 from adversarial_gate.system.tree import Tree
 
-if TYPE_CHECKING:
-    from adversarial_gate.system.copy import Copy
-
 _ENVIRONMENTS = (".venv", "venv")
-_PROJECT_FILES = ("package.json", "pyproject.toml")
+PROJECT_FILES = ("package.json", "pyproject.toml")
 _SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 _FIXED = {
     "NO_COLOR": "1",
@@ -77,13 +73,15 @@ def fingerprint(root: Path, head: Tree, check: CheckConfig) -> list[tuple[str, i
 
 def projects(tree: Tree) -> set[str]:
     """The folders that may have an environment of their own."""
-    return {"", *(dirname(p) for p in tree.entries if p.endswith(_PROJECT_FILES))}
+    return {"", *(dirname(p) for p in tree.entries if p.endswith(PROJECT_FILES))}
 
 
-def link(root: Path, copy: "Copy") -> None:
-    """Make the work tree's environments appear at their places in the checkout."""
-    checkout = copy.root
-    for folder in {"", *copy.folders_with(_PROJECT_FILES)}:
+def link(root: Path, tree: Tree, checkout: Path, folders: Iterable[str] | None = None) -> None:
+    """Make the work tree's environments appear at their places in the checkout.
+
+    A caller that knows the `folders` with a project file saves a listing of the whole tree.
+    """
+    for folder in projects(tree) if folders is None else {"", *folders}:
         for name in _ENVIRONMENTS:
             if (root / folder / name).is_dir():
                 _symlink(checkout / folder / name, root / folder / name)

@@ -28,7 +28,7 @@ class Workspace:
     def __init__(self, tree: Tree, copy: Copy) -> None:
         self.tree, self.copy, self.folder = tree, copy, copy.root
         update_checkout(tree, copy)
-        toolchain.link(tree.git.root, copy)
+        toolchain.link(tree.git.root, tree, copy.root, copy.folders_with(toolchain.PROJECT_FILES))
         self._track()
 
     def run(self, argv: Sequence[str], files: Sequence[str], deadline: float) -> Outcome:
@@ -67,7 +67,7 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def workspace(tree: Tree, side: str, *, keep: bool) -> Iterator[Workspace]:
+def workspace(tree: Tree, side: str = "head", *, keep: bool = False) -> Iterator[Workspace]:
     """A checkout of the change's "head" or "base", without anything that an earlier command wrote."""
     with shelf.borrowed(tree.git, side, sealed.code_version("checks/checkout.py"), keep=keep) as copy:
         yield Workspace(tree, copy)

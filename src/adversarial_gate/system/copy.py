@@ -106,7 +106,8 @@ class Copy:
     def forget(self, path: str) -> None:
         """Remove a file, so that `update` asks for it again."""
         folder, _, name = path.rpartition("/")
-        if folder in self._listings and self._listings[folder].files.pop(name, None):
+        if self.entry(path):
+            del self._listings[folder].files[name]
             remove(self.root / path)
         self._outdate(folder)
 

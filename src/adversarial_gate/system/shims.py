@@ -22,7 +22,7 @@ _Variables = tuple[tuple[str, str], ...]
 
 def bypassed(env: Mapping[str, str], root: Path, *programs: str) -> dict[str, str]:
     """`env` with a PATH that leads straight to the versions that the user gets in the folder `root`."""
-    path = []
+    path: list[str] = []
     for folder in process.search_path(env):
         manager = _manager(Path(folder), env)
         if manager and Path(manager).stem == "mise":
