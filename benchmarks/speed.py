@@ -2,13 +2,17 @@
 
 python benchmarks/speed.py REPOSITORY BASE..HEAD [BASE..HEAD ...]
 python benchmarks/speed.py --synthetic
+python benchmarks/speed.py --goals CLICK SPRING  (clones of click and spring-framework)
 """
 
 import argparse
 import shutil
+import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from harness import Timing, check_out, machine, set_user_config, timed
@@ -16,6 +20,11 @@ from harness import Timing, check_out, machine, set_user_config, timed
 from adversarial_gate.testing import Project, finding
 
 REVIEW = ("adversarial-review", "--format", "json")
+CHECKS = ("adversarial-review-checks", "--staged", "--format", "json")
+CLICK_S = "3bb230dcd5d7..e3e69e3bf8d7"
+SPRING_COMMIT = "91eb42645e2"
+SPRING_FILE = "spring-core/src/main/java/org/springframework/util/StringUtils.java"
+LINTER = '[[checks]]\nid = "ruff"\ncommand = ["ruff", "check", "--select=F", "{files}"]\npaths = ["*.py"]\n'
 RUNNER_CONFIG = """repos:
   - repo: local
     hooks:
@@ -24,25 +33,34 @@ RUNNER_CONFIG = """repos:
 """
 
 Row = tuple[str, Timing]
+Goal = tuple[str, float, float]
+"""What is measured, the figure, and the most that it may be."""
 
 
 def median(repeats: int, measure: Callable[[], Timing]) -> Timing:
+    """The run with the median CPU time, with the median wait and the most memory of all the runs."""
     timings = sorted((measure() for _ in range(repeats)), key=lambda timing: timing.cpu / timing.bare)
-    return timings[len(timings) // 2]
+    return replace(
+        timings[len(timings) // 2],
+        wall=statistics.median(timing.wall for timing in timings),
+        megabytes=max(timing.megabytes for timing in timings),
+    )
 
 
 def cold(project: Project, *argv: str, keep: tuple[str, ...] = ()) -> Timing:
     for path in (project.root / ".git/adversarial-review").glob("*/"):
         if path.name not in keep:
             shutil.rmtree(path)
+    for path in project.home.glob("**/adversarial-review/copies") if "copies" not in keep else ():
+        shutil.rmtree(path)
     return timed(project, *argv)
 
 
 def real_range(project: Project, repeats: int) -> Iterator[Row]:
     yield "first review, nothing stored", median(repeats, lambda: cold(project, *REVIEW))
     yield (
-        "first review, tree scanned before",
-        median(repeats, lambda: cold(project, *REVIEW, keep=("scans",))),
+        "first review, tree seen before",
+        median(repeats, lambda: cold(project, *REVIEW, keep=("scans", "copies"))),
     )
     yield "re-run", median(repeats, lambda: timed(project, *REVIEW))
     yield from _runners(project, repeats)
@@ -51,8 +69,7 @@ def real_range(project: Project, repeats: int) -> Iterator[Row]:
     yield "3 s reviewers, nothing stored", cold(project, *REVIEW)
     (project.folder / "delay").unlink()
     project.git("reset", "-q", "--soft", "origin/main")
-    checks = ("adversarial-review-checks", "--staged", "--format", "json")
-    yield "commit-time checks", median(repeats, lambda: cold(project, *checks))
+    yield "commit-time checks", median(repeats, lambda: cold(project, *CHECKS))
 
 
 def _runners(project: Project, repeats: int) -> Iterator[Row]:
@@ -120,12 +137,93 @@ def _worktrees(project: Project) -> Timing:
     return max(timings, key=lambda timing: timing.wall)
 
 
+def goals(folder: Path, click: Path, spring: Path, repeats: int) -> Iterator[Goal]:
+    yield from _click_goals(machine(folder / "click"), click, repeats)
+    yield from _spring_goals(machine(folder / "spring"), spring, repeats)
+    for label, config in (("no linter", ""), ("ruff", LINTER)):
+        small, large = (_made_up_tree(folder / f"{label}-{files}", files, config) for files in (150, 20_000))
+        rows = [
+            (f"one more line, {files} files", median(repeats, partial(_after_edit, project, "p0/s0/m0.py")))
+            for files, project in (("150", small), ("20,000", large))
+        ]
+        checks = median(repeats, partial(_staged_edit, large, "p0/s0/m0.py"))
+        show(f"Made-up trees, {label}", iter([*rows, ("commit-time checks, 20,000 files", checks)]))
+        yield f"{label}: CPU, 20,000 files over 150", rows[1][1].cpu / rows[0][1].cpu, 1.5
+        yield f"{label}: wait, 20,000 files over 150", rows[1][1].wall / rows[0][1].wall, 1.5
+        yield f"{label}: commit-time checks, 20,000 files, s", checks.wall, 0.4
+
+
+def _click_goals(project: Project, source: Path, repeats: int) -> Iterator[Goal]:
+    check_out(project, source, CLICK_S)
+    timed(project, *REVIEW)  # The secret scanner compiles its rules once on a machine.
+    (project.folder / "delay").touch()
+    first = median(min(repeats, 3), lambda: _asked(cold(project, *REVIEW)))
+    again = median(repeats, lambda: timed(project, *REVIEW))
+    show("click, 3 s reviewers", iter([("first review", first), ("re-run", again)]))
+    yield "click: first review, s", first.wall, 3.3
+    yield "click: re-run, bare Python starts", again.cpu / again.bare, 10
+
+
+def _spring_goals(project: Project, source: Path, repeats: int) -> Iterator[Goal]:
+    check_out(project, source, f"{SPRING_COMMIT}..{SPRING_COMMIT}")
+    _after_edit(project, SPRING_FILE)
+    (project.folder / "delay").touch()
+    first = median(min(repeats, 3), lambda: _asked(cold(project, *REVIEW)))
+    seen = median(min(repeats, 5), lambda: _after_edit(project, SPRING_FILE))
+    checks = median(repeats, lambda: _staged_edit(project, SPRING_FILE))
+    rows = [("first review", first), ("one more line", seen), ("commit-time checks", checks)]
+    show("spring-framework, 3 s reviewers", iter(rows))
+    yield "spring-framework: first review, s", first.wall, 5
+    yield "spring-framework: one more line, s", seen.wall, 3.4
+    yield "spring-framework: memory, MB", max(first.megabytes, seen.megabytes), 150
+    yield "spring-framework: commit-time checks, s", checks.wall, 0.4
+
+
+def _made_up_tree(folder: Path, files: int, config: str) -> Project:
+    """Ten modules to a folder. It has been reviewed once."""
+    project = machine(folder)
+    project.expose("ruff")
+    body = "def step_{0}_{1}(value):\n    return value + {1}\n"
+    modules = {
+        f"p{m // 200}/s{m // 10}/m{m}.py": "".join(body.format(m, n) for n in range(20)) for m in range(files)
+    }
+    project.start(config or None, modules)
+    project.git("gc", "-q")
+    _after_edit(project, "p0/s0/m0.py")
+    return project
+
+
+def _edit(project: Project, name: str) -> None:
+    text = (project.root / name).read_bytes()
+    project.write({name: text + f"one_more_{len(text)} = 1;\n".encode()})
+    project.git("add", name)
+
+
+def _after_edit(project: Project, name: str) -> Timing:
+    _edit(project, name)
+    project.git("commit", "-qm", "Add a line")
+    return _asked(timed(project, *REVIEW))
+
+
+def _staged_edit(project: Project, name: str) -> Timing:
+    _edit(project, name)
+    timing = timed(project, *CHECKS)
+    assert timing.report["gate"] == "pass", timing.stdout
+    return timing
+
+
+def _asked(timing: Timing) -> Timing:
+    """A run that failed early, or asked nobody, would look fast."""
+    assert timing.report["gate"] == "pass" and timing.report["usage"]["calls"] >= 2, timing.stdout
+    return timing
+
+
 def show(title: str, rows: Iterator[Row]) -> None:
     print(f"\n{title}")
     print(f"{'':36}{'CPU s':>7}{'x bare':>8}{'wall s':>8}{'MB':>6}{'calls':>7}{'KB sent':>9}  outcome")
     for name, timing in rows:
         report = timing.report
-        unread = sum(file["coverage"] == "none" for file in report["files"]) * (report["tier"] != "checks")
+        unread = 0 if report["tier"] == "checks" else sum(f["coverage"] == "none" for f in report["files"])
         usage = report["usage"]
         print(
             f"{name:36}{timing.cpu:7.2f}{timing.cpu / timing.bare:8.1f}{timing.wall:8.2f}"
@@ -140,6 +238,7 @@ def main() -> None:
     parser.add_argument("repository", type=Path, nargs="?")
     parser.add_argument("ranges", metavar="BASE..HEAD", nargs="*")
     parser.add_argument("--synthetic", action="store_true", help="scaling, rounds and 16 worktrees")
+    parser.add_argument("--goals", type=Path, nargs=2, metavar=("CLICK", "SPRING"), help="check each goal")
     parser.add_argument("--repeats", type=int, default=7, help="the median run is shown")
     args = parser.parse_args()
     for span in args.ranges:
@@ -151,6 +250,12 @@ def main() -> None:
             files = project.git("ls-files").count("\n") + 1
             title = f"{span}: {size}, {diff:.1f} KB of diff, {files:,} files in the tree"
             show(title, real_range(project, args.repeats))
+    if args.goals:
+        with tempfile.TemporaryDirectory() as folder:
+            figures = list(goals(Path(folder), *(path.resolve() for path in args.goals), args.repeats))
+        print(f"\n{'Goals':48}{'figure':>8}{'at most':>9}")
+        for name, figure, most in figures:
+            print(f"{name:48}{figure:8.2f}{most:9g}  {'met' if figure <= most else 'MISSED'}")
     if args.synthetic:
         with tempfile.TemporaryDirectory() as folder:
             show("Synthetic changes", synthetic(Path(folder), args.repeats))
