@@ -1,0 +1,59 @@
+"""The syntax of coding agents' rule files: front matter that names paths, and `@` imports.
+
+Cursor's front matter is not YAML (`globs: *.ts` would be an alias), so all three tools' is read by lines.
+"""
+
+import re
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)")
+_FIELD = re.compile(r"^(\w+):(.*(?:\n[-\s\]].*)*)", re.MULTILINE)
+_COMMENT = re.compile(r"(^|\s)#.*", re.MULTILINE)
+_GLOB = re.compile(r"""(?:\{[^{}]*\}|[^,"'\n{])+""")
+_BRACES = re.compile(r"\{([^{}]*)\}")
+_MOST_GLOBS = 1000
+_CODE = re.compile(r"^ *(```|~~~)(?s:.*?)^ *\1|`[^`\n]*`", re.MULTILINE)
+_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s)*#])+)")
+
+
+def body(text: str) -> str:
+    front = _FRONT_MATTER.match(text)
+    return text[front.end() :].strip() if front else text
+
+
+def globs(text: str) -> tuple[str, ...] | None:
+    """The patterns of the paths that a rule is for, or None if it is for all of its folder."""
+    front = _FRONT_MATTER.match(text)
+    if not front:
+        return None
+    fields = {name: value.strip() for name, value in _FIELD.findall(_COMMENT.sub("", front[1]))}
+    if "code-review" in fields.get("excludeAgent", ""):
+        return ()
+    if fields.get("alwaysApply", "").lower() == "true":
+        return None
+    listed = fields.get("paths") or fields.get("globs") or fields.get("applyTo") or ""
+    if listed.startswith("["):
+        listed = listed[1:].removesuffix("]")
+    items = (item.strip().removeprefix("- ").strip() for item in _GLOB.findall(listed))
+    if patterns := _expanded([item for item in items if item not in ("", "-", "null")]):
+        return patterns
+    # With no description either, Cursor loads a rule only when a person asks for it.
+    manual = fields.get("alwaysApply", "").lower() == "false" and not fields.get("description")
+    return () if manual else None
+
+
+def imports(text: str) -> list[str]:
+    """The paths that follow an `@`, outside code."""
+    return [name.replace("\\ ", " ").rstrip(".,;:") for name in _IMPORT.findall(_CODE.sub("", text))]
+
+
+def _expanded(patterns: list[str]) -> tuple[str, ...]:
+    """`*.{js,ts}` as `*.js` and `*.ts`."""
+    done: list[str] = []
+    while patterns and len(done) < _MOST_GLOBS:
+        pattern = patterns.pop(0)
+        if braces := _BRACES.search(pattern):
+            start, end = pattern[: braces.start()], pattern[braces.end() :]
+            patterns[:0] = [start + choice.strip() + end for choice in braces[1].split(",")]
+        elif pattern.strip("!"):
+            done.append(pattern.replace("\\", "/"))
+    return tuple(done)
