@@ -130,7 +130,12 @@ def test_a_catastrophic_pattern_is_a_gap_that_hides_no_hit(bare, monkeypatch):
     assert check(bare, rules=rules) == ([], [gap])
 
 
-def test_syntax_rules(bare):
+@pytest.mark.parametrize("library", [True, False], ids=["library", "program"])
+def test_syntax_rules(bare, monkeypatch, library):
+    if library:
+        pytest.importorskip("ast_grep_py")
+    monkeypatch.setattr("adversarial_gate.system.syntax._has_library", lambda: library)
+    syntax._rule.cache_clear()
     files = {
         "a.py": "eval(x)\n# eval(x)\ns = 'eval(x)'\ny = eval(\n    z)\n",
         "a.js": "eval(x);\n",

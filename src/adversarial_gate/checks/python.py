@@ -71,7 +71,7 @@ def check(context: CheckContext, config: CheckConfig) -> Iterator[Hit]:
         context.in_time(config)
         lines = split_lines(file.new_text)
         if file.kind == "too-large" or any(search(lines[number - 1]) for number in file.added):
-            for line in new_matches(context, file, "python", rule, large):
+            for line in new_matches(file, "python", rule, large):
                 yield Hit(id=config.id, path=file.path, line=line, message=message, blocking=True)
     if large and config.level == "block":
         refuse(config, large)

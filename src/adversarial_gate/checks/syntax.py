@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from posixpath import splitext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from adversarial_gate.checks.base import CheckContext
 from adversarial_gate.checks.lines import LineMap
@@ -12,14 +12,8 @@ from adversarial_gate.domain.change import File
 from adversarial_gate.domain.config import CheckConfig, Rule
 from adversarial_gate.domain.findings import Hit
 from adversarial_gate.system.errors import Incomplete
-from adversarial_gate.system.syntax import LANGUAGES, language_of, parse
+from adversarial_gate.system.syntax import LANGUAGES, SIZE_LIMIT, find, language_of
 from adversarial_gate.system.text import nearest, squeeze
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
-SIZE_LIMIT = 1_000_000
-"""A syntax tree takes a few hundred bytes of memory for each character."""
 
 _STRING = re.compile(r"""(["'`])(?:\\.|[^\\])*?\1""")
 _DATA = ("css", "html", "json", "yaml")
@@ -44,28 +38,25 @@ def check(context: CheckContext, config: CheckConfig) -> Iterator[Hit]:
         ):
             continue
         if (named or config.paths or language not in _DATA) and (rule := _rule(pattern, language)):
-            for line in new_matches(context, file, language, rule, large):
+            for line in new_matches(file, language, rule, large):
                 yield Hit(id=config.id, path=file.path, line=line, message=message, blocking=True)
     refuse(config, large)
 
 
-def new_matches(
-    context: CheckContext, file: File, language: str, rule: dict[str, Any], large: list[str]
-) -> Iterator[int]:
+def new_matches(file: File, language: str, rule: dict[str, Any], large: list[str]) -> Iterator[int]:
     """A line for each match that starts on an added line, or that an added line inside it brought about."""
     if file.kind == "too-large" or max(len(file.new_text), len(file.old_text)) > SIZE_LIMIT:
         large.append(file.path)
         return
     added = set(file.added)
     before: set[int | None] | None = None
-    for node in _parsed(file.new_text, language).find_all(**rule):
-        first, last = node.range().start.line + 1, node.range().end.line + 1
+    for match in find(file.new_text, language, rule):
+        first, last = match.start[0] + 1, match.end[0] + 1
         line = next((line for line in range(first, last + 1) if line in added), None)
         if line is not None and line != first:
             if before is None:
                 moved = LineMap(file)
-                old = _parsed(file.old_text, language).find_all(**rule)
-                before = {moved.line(match.range().start.line + 1) for match in old}
+                before = {moved.line(old.start[0] + 1) for old in find(file.old_text, language, rule)}
             line = None if first in before else line
         if line is not None:
             yield line
@@ -106,11 +97,6 @@ def _related(language: str, named: str) -> bool:
     return language == named or (language, named) in (("tsx", "typescript"), ("c", "cpp"))
 
 
-@lru_cache(maxsize=2)
-def _parsed(text: str, language: str) -> "SgNode":
-    return parse(text.replace("\r\n", "\n"), language)
-
-
 @lru_cache
 def _rule(pattern: str, language: str) -> dict[str, Any] | None:
     """The pattern as an ast-grep rule, or None if it is not code in this language."""
@@ -121,11 +107,11 @@ def _rule(pattern: str, language: str) -> dict[str, Any] | None:
     if any(code.count(left) != code.count(right) for left, right in ("()", "[]", "{}")):
         return None
     if context := _CALL_CONTEXT.get(language):
-        call = parse(context.format(plain), language).find(kind="call_expression")
-        if call and squeeze(call.text()) == squeeze(plain):
+        calls = find(context.format(plain), language, {"kind": "call_expression"})
+        if calls and squeeze(calls[0].text) == squeeze(plain):
             return {"pattern": {"context": context.format(pattern), "selector": "call_expression"}}
     try:
-        parse("", language).find(pattern=pattern)
-    except RuntimeError:
+        find("", language, {"pattern": pattern})
+    except ValueError:
         return None
     return {"pattern": pattern}

@@ -19,7 +19,36 @@ _STOP = {
     "rust": "std::process::exit(97)",
     "swift": "fatalError()",
 }
-_BLOCK = re.compile(r"(statement_)?block|(compound|body)_statement|statement(_list|s)|constructor_body|then")
+_BLOCKS = {
+    **dict.fromkeys(("javascript", "typescript", "tsx"), "statement_block"),
+    **dict.fromkeys(("bash", "c", "cpp", "php"), "compound_statement"),
+    **dict.fromkeys(("kotlin", "swift"), "statements"),
+    "go": "statement_list",
+    "java": "block, constructor_body",
+    "ruby": "body_statement, then",
+}
+"""The kinds of node that hold statements, where that is not "block"."""
+_FUNCTIONS = {
+    **dict.fromkeys(
+        ("javascript", "typescript", "tsx"), "function_declaration, method_definition, arrow_function"
+    ),
+    **dict.fromkeys(("java", "csharp"), "method_declaration, constructor_declaration"),
+    **dict.fromkeys(("kotlin", "lua", "swift"), "function_declaration"),
+    "go": "function_declaration, method_declaration",
+    "php": "function_definition, method_declaration",
+    "python": "function_definition, decorated_definition, class_definition",
+    "ruby": "method, singleton_method",
+    "rust": "function_item",
+}
+"""The kinds of definition, where that is not "function_definition"."""
+_ROOTS = {
+    **dict.fromkeys(("c", "cpp"), "translation_unit"),
+    **dict.fromkeys(("go", "kotlin", "rust", "swift"), "source_file"),
+    "csharp": "compilation_unit",
+    "lua": "chunk",
+    "python": "module",
+}
+"""The kind of a whole file, where that is not "program"."""
 
 
 def with_stop(text: str, finding: Finding) -> str | None:
@@ -38,20 +67,27 @@ def with_stop(text: str, finding: Finding) -> str | None:
 
 def _statements(text: str, language: str, first: int, last: int) -> set[tuple[int, int]]:
     """Where those on these lines start; or else the innermost one around them, or a function's first."""
-    root = syntax.parse(text, language)
-    inside, around, pending = set(), (0, 0), [(root, False)]
-    while pending:
-        node, opened = pending.pop()
-        children = [child for child in node.children() if child.is_named() and "comment" not in child.kind()]
-        for child in children:
-            start, kind = child.range().start, child.kind()
-            # A stop before a definition would be reached by merely importing the file.
-            plain = not re.search("definition|function_(declaration|item)|^method$|statement_list", kind)
-            within = plain and bool(_BLOCK.fullmatch(node.kind()))
-            if within and (opened or first <= start.line <= last):
-                inside.add((start.line, start.column))
-            elif opened or (start.line <= last and first <= child.range().end.line):
-                around = (start.line, start.column) if within or node is root else around
-                header = start.line >= first and bool(re.search("function|method|constructor", kind))
-                pending.append((child, opened or header))
-    return inside or {around}
+    comment = syntax.comment_kinds(language)
+    block = f":is({_BLOCKS.get(language, 'block')})"
+    definition = f":is({_FUNCTIONS.get(language, 'function_definition')})"
+
+    def select(selector: str) -> list[syntax.Match]:
+        matches = syntax.find(text, language, {"kind": selector})
+        return [match for match in matches if match.text not in ("{", "}", ";", "then", "\n")]
+
+    def touches(match: syntax.Match) -> bool:
+        return match.start[0] <= last and first <= match.end[0]
+
+    # A stop before a definition would be reached by merely importing the file.
+    statements = select(f"{block} > :not(:is({comment}, {definition}))")
+    opened = [match for match in select(definition) if first <= match.start[0] <= last]
+    reach = max([last, *(match.end[0] for match in opened)])
+    inside: list[syntax.Match] = []
+    for match in statements:
+        nested = inside and match.start < inside[-1].end
+        if first <= match.start[0] <= reach and not nested:
+            inside.append(match)
+    if inside:
+        return {match.start for match in inside}
+    top_level = select(f"{_ROOTS.get(language, 'program')} > :not({comment})")
+    return {max((match.start for match in (*top_level, *statements) if touches(match)), default=(0, 0))}

@@ -1,57 +1,55 @@
-"""For a reviewer that can't open files: the functions that hold the changed lines."""
+"""For a reviewer that can't open files: the functions that hold the changed lines, found by indentation."""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
 from adversarial_gate.review.code import Code
 from adversarial_gate.review.pack import Part, Piece
 from adversarial_gate.system import syntax
 from adversarial_gate.system.text import one_line
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
 BYTE_LIMIT = 16_000
-_FUNCTION = re.compile(
-    r"(generator_)?(function|method|constructor)(_(definition|declaration|item|expression))?|arrow_function"
-)
-_PARSE_LIMIT = 1_000_000
+_FUNCTION = re.compile(r"(?!.*\b(class|impl|namespace)\s).*(\(|\bdef\s)")
+_CONTINUATION = re.compile(r"\s*([])}{#]|//|end\b|$)")
+"""A line that can be part of a function without being indented under it."""
 
 
 def enclosing_functions(part: Part, code: Code) -> str:
     """Those that the diff doesn't already show whole, shortest first while they fit the limit."""
-    found = [(index, text) for index, text in enumerate(t for piece in part for t in _of(piece, code))]
-    chosen, room = [], BYTE_LIMIT
-    for index, text in sorted(found, key=lambda pair: len(pair[1])):
+    found = [text for piece in part for text in _of(piece, code)]
+    chosen, room = set(), BYTE_LIMIT
+    for text in sorted(found, key=len):
         room -= len(text.encode())
         if room >= 0:
-            chosen.append((index, text))
-    return "\n".join(text for _, text in sorted(chosen))
+            chosen.add(text)
+    return "\n".join(text for text in found if text in chosen)
 
 
 def _of(piece: Piece, code: Code) -> Iterator[str]:
     file = piece.file
-    language = syntax.language_of(file.path)
-    if language is None or not file.old or len(file.new_text) > _PARSE_LIMIT:
+    if syntax.language_of(file.path) is None or not file.old or file.kind != "code":
         return
     lines = code.new_lines(file)
     changed = {n for hunk in file.hunks for mark, _, n in hunk.walk() if mark != " " and n in piece.lines}
     shown = {number for hunk in file.hunks for number in hunk.new_span}
-    for span in _functions(syntax.parse("\n".join(lines), language), changed):
-        if not shown.issuperset(span):
+    for span in _functions(lines):
+        if not changed.isdisjoint(span) and not shown.issuperset(span):
             body = "\n".join(lines[span.start - 1 : span.stop - 1])
             yield f"{one_line(file.path)}, from line {span.start}:\n{body}\n"
 
 
-def _functions(root: "SgNode", changed: set[int]) -> Iterator[range]:
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        span = range(node.range().start.line + 1, node.range().end.line + 2)
-        if changed.isdisjoint(span):
+def _functions(lines: Sequence[str]) -> Iterator[range]:
+    """The outermost ones. Lines count from 1."""
+    start = last = depth = 0
+    for number, line in enumerate(lines, 1):
+        indent = len(line) - len(line.lstrip())
+        continues = _CONTINUATION.match(line)
+        if start and (indent > depth or continues):
+            last = number if line.strip() and indent >= depth else last
             continue
-        if _FUNCTION.fullmatch(node.kind()) and not node.is_leaf():
-            yield span
-        else:
-            pending += reversed(node.children())
+        if start:
+            yield range(start, last + 1)
+        start = number if not continues and _FUNCTION.match(line[:200]) else 0
+        last, depth = number, indent
+    if start:
+        yield range(start, last + 1)

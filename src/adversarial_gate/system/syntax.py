@@ -1,11 +1,22 @@
-"""Syntax trees for any language that ast-grep knows."""
+"""Searches the syntax tree of any language that ast-grep knows.
 
+Its Python library does the work. Where that has no wheels, the same makers' program does. The program is not
+used everywhere because it installs a command named `sg`, which would shadow the system's.
+"""
+
+import json
 import re
+import time
+from functools import cache, lru_cache
+from pathlib import Path
 from posixpath import splitext
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
+from adversarial_gate.system import process
+from adversarial_gate.system.errors import Incomplete
+
+SIZE_LIMIT = 1_000_000
+"""A syntax tree takes a few hundred bytes of memory for each character."""
 
 _EXTENSIONS = {
     "bash": "sh bash",
@@ -35,6 +46,21 @@ _EXTENSIONS = {
 }
 LANGUAGES = tuple(_EXTENSIONS)
 _BY_EXTENSION = {f".{end}": language for language, ends in _EXTENSIONS.items() for end in ends.split()}
+_COMMENT_KINDS = {
+    "java": "line_comment, block_comment",
+    "kotlin": "line_comment, multiline_comment",
+    "rust": "line_comment, block_comment",
+    "scala": "comment, block_comment",
+    "swift": "comment, multiline_comment",
+}
+_PROGRAM_SECONDS = 60
+
+
+class Match(NamedTuple):
+    start: tuple[int, int]
+    end: tuple[int, int]
+    """A line and a column, both from 0. The end is the place after the last character."""
+    text: str
 
 
 def language_of(path: str) -> str | None:
@@ -50,7 +76,58 @@ def defined(text: str) -> set[str]:
     return set(re.findall(r"\b(?:def|class|fn|func|function|sub)\s+(?:\([^)\n]*\)\s*)?(\w+)", text))
 
 
-def parse(text: str, language: str) -> "SgNode":
+def comment_kinds(language: str) -> str:
+    """A selector for the language's comments."""
+    return f":is({_COMMENT_KINDS.get(language, 'comment')})"
+
+
+def find(text: str, language: str, rule: dict[str, Any]) -> list[Match]:
+    """The matches of an ast-grep rule, outermost first. Raises `ValueError` for a rule that is not valid."""
+    search = _search_in_process if _has_library() else _search_with_program
+    return search(text.replace("\r\n", "\n"), language, rule)
+
+
+@cache
+def _has_library() -> bool:
+    from importlib.util import find_spec
+
+    return find_spec("ast_grep_py") is not None
+
+
+@lru_cache(maxsize=2)
+def _parse(text: str, language: str) -> Any:
     from ast_grep_py import SgRoot
 
     return SgRoot(text, language).root()
+
+
+def _search_in_process(text: str, language: str, rule: dict[str, Any]) -> list[Match]:
+    try:
+        nodes = _parse(text, language).find_all(**rule)
+    except RuntimeError as error:
+        raise ValueError(error) from None
+    spans = ((node.range().start, node.range().end, node.text()) for node in nodes)
+    return [Match((start.line, start.column), (end.line, end.column), code) for start, end, code in spans]
+
+
+def _search_with_program(text: str, language: str, rule: dict[str, Any]) -> list[Match]:
+    from importlib.metadata import files
+
+    program = next((file for file in files("ast-grep-cli") or () if file.stem == "ast-grep"), None)
+    if program is None:
+        raise Incomplete("ast-grep is not installed.", "Install adversarial-review again.")
+    path = Path(program.locate()).resolve()
+    if list(rule) == ["kind"]:  # Only `run` takes a selector that leaves the kind open.
+        arguments = ["run", "--lang", language, "--kind", rule["kind"]]
+    else:
+        arguments = ["scan", "--inline-rules", json.dumps({"id": "rule", "language": language, "rule": rule})]
+    # It runs in its own folder, where no project's sgconfig.yml applies.
+    argv = [str(path), *arguments, "--stdin", "--json=compact"]
+    done = process.run(argv, cwd=path.parent, stdin=text, deadline=time.monotonic() + _PROGRAM_SECONDS)
+    if not done.stdout:
+        raise ValueError(done.stderr)
+    matches = []
+    for found in json.loads(done.stdout):
+        start, end = found["range"]["start"], found["range"]["end"]
+        matches.append(Match((start["line"], start["column"]), (end["line"], end["column"]), found["text"]))
+    return matches
