@@ -26,6 +26,7 @@ Versions = tuple[str, str, Entry | None, Entry | None]
 
 def read_change(git: Git, target: Target, config: Config, store: Store | None = None) -> Change:
     """Size is never a reason to refuse: the checks and the open blockers apply to any change."""
+    git.prefetch_change(target.base, target.head, target.commits, target.pathspec)
     versions = list(differing(git, target.base, target.head, target.pathspec))
     if (
         target.pathspec
@@ -81,14 +82,8 @@ def _sizes(git: Git, versions: Sequence[Versions]) -> list[int]:
     """The bytes of each file's two sides. Git is asked only if they might not all fit."""
     if len(versions) * 2 * tree.FILE_LIMIT <= MAX_TEXT:
         return [0] * len(versions)
-    blobs = [
-        [entry.blob for entry in (old, new) if entry and entry.mode != tree.SUBMODULE]
-        for _, _, old, new in versions
-    ]
-    asked = "".join(f"{blob}\n" for pair in blobs for blob in pair).encode()
-    answers = git.text("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked)
-    sizes = {blob: int(size) for blob, size in map(str.split, answers.splitlines()) if size.isdigit()}
-    return [sum(sizes.get(blob, 0) for blob in pair) for pair in blobs]
+    sizes = git.sizes(entry.blob for _, _, *entries in versions for entry in entries if entry)
+    return [sum(sizes.get(entry.blob, 0) for entry in entries if entry) for _, _, *entries in versions]
 
 
 def _file(git: Git, versions: Versions, config: Config) -> File:

@@ -1,4 +1,4 @@
-"""What sort of file a path holds, which decides whether reviewers read it or a summary of it."""
+"""What sort of file a path holds. A kind can shorten a large diff, and never hides a small edit."""
 
 import re
 from posixpath import basename
@@ -6,7 +6,7 @@ from posixpath import basename
 from adversarial_gate.domain.change import DISMISSALS_FILE, File, Kind
 from adversarial_gate.domain.config import Config
 from adversarial_gate.system.paths import matcher
-from adversarial_gate.system.tree import FILE_LIMIT, Content
+from adversarial_gate.system.tree import Content
 
 _LOCK = re.compile(
     r"(uv|poetry|pdm|pixi|Pipfile|Cargo|yarn|bun|deno|composer|Gemfile|Podfile|pubspec|mix|flake|conan"
@@ -14,8 +14,13 @@ _LOCK = re.compile(
     r"|go(\.work)?\.sum|packages\.lock\.json|Package\.resolved|gradle\.lockfile|\.terraform\.lock\.hcl"
     r"|pylock(\.[\w-]+)?\.toml"
 )
-_GENERATED_NAME = re.compile(r"\.(min\.(js|css)|(js|css)\.map|pb\.(go|cc|h))$|_pb2(_grpc)?\.pyi?$")
-_GENERATED_MARK = re.compile(r"^\W{1,4}(Code generated .* DO NOT EDIT|@generated\b)", re.MULTILINE)
+_GENERATED_NAME = re.compile(r"\.((js|css)\.map|pb\.(go|cc|h))$|_pb2(_grpc)?\.pyi?$")
+_MINIFIED_NAME = re.compile(r"\.min\.(js|css)$")
+_MINIFIED_WIDTH = 200
+"""The mean length of line that no person writes."""
+_HEADER = re.compile(r'(\s+|<\?php|(#|//|--|;).*|(?s:/\*.*?\*/|<!--.*?-->|""".*?"""))*')
+"""The comments and the docstring that come before a file's first line of code."""
+_GENERATED_MARK = re.compile(r"^\W{0,4}(Code generated .* DO NOT EDIT|@generated\b)", re.MULTILINE)
 _FIXTURE = re.compile(
     r"(^|/)(_*fixtures?_*|test_?data|cassettes|corpus|payloads)/.*\.(json|jsonl|csv|tsv|xml|har|txt|ya?ml)$"
 )
@@ -27,8 +32,16 @@ _PROSE = re.compile(
     re.IGNORECASE,
 )
 
+_FOR_PEOPLE = re.compile(
+    r"^[^/]+$|(^|/)(docs?|documentation|adrs?|rfcs?|changelog\.d|\.changeset)/"
+    r"|(^|/)(readme|licen[cs]e|copying|notice|authors|contribut\w+|change(s|log)|history|news|thanks)[^/]*$",
+    re.IGNORECASE,
+)
+_FOR_PROGRAMS = re.compile("prompt|template", re.IGNORECASE)
+
 
 def is_prose(path: str) -> bool:
+    """Whether the format is one for words, whoever reads them."""
     return bool(_PROSE.search(path))
 
 
@@ -39,27 +52,44 @@ def kind_of(paths: set[str], old: Content | None, new: Content | None, config: C
         return "binary"
     if new and new.too_large:
         return "too-large"
-    kinds = {_by_name(path, sides[-1].size, config) for path in paths}
+    kinds = {_by_name(path, sides[-1], config) for path in paths}
     kind = kinds.pop() if len(kinds) == 1 else "code"
     # Only a mark that the base already had counts: otherwise a change could exempt itself.
-    if kind == "code" and old and all(_GENERATED_MARK.search(side.text[:1000]) for side in sides):
+    if kind == "code" and old and all(_is_marked(side.text) for side in sides):
         return "generated"
     return kind
 
 
 def is_bulk(file: File, config: Config) -> bool:
     """Whether its names say that it is generated or data, so that it may be too large to read."""
-    kinds = {_by_name(path, FILE_LIMIT, config) for path in (file.path, file.old_path)}
-    return kinds <= {"generated", "fixture"} or all(
-        map(matcher(config.summarise_paths), (file.path, file.old_path))
+    return all(
+        _is_named_generated(path, config) or _MINIFIED_NAME.search(path) or _FIXTURE.search(path)
+        for path in (file.path, file.old_path)
     )
 
 
-def _by_name(path: str, size: int, config: Config) -> Kind:
+def _by_name(path: str, content: Content, config: Config) -> Kind:
     if _LOCK.fullmatch(basename(path)):
         return "lock"
-    if path == DISMISSALS_FILE or _GENERATED_NAME.search(path) or matcher(config.summarise_paths)(path):
+    if _is_named_generated(path, config):
         return "generated"
-    if size > _PAYLOAD_BYTES and _FIXTURE.search(path):
+    if _MINIFIED_NAME.search(path) and content.size > _MINIFIED_WIDTH * content.text.count("\n"):
+        return "generated"
+    if content.size > _PAYLOAD_BYTES and _FIXTURE.search(path):
         return "fixture"
-    return "prose" if is_prose(path) else "code"
+    # Elsewhere, Markdown is as likely to be what a program loads: a prompt, a template, a message.
+    if is_prose(path) and _FOR_PEOPLE.search(path) and not _FOR_PROGRAMS.search(path):
+        return "prose"
+    return "code"
+
+
+def _is_named_generated(path: str, config: Config) -> bool:
+    return (
+        path == DISMISSALS_FILE or bool(_GENERATED_NAME.search(path)) or matcher(config.summarise_paths)(path)
+    )
+
+
+def _is_marked(text: str) -> bool:
+    """Below the header, the same words are more likely a string in the generator."""
+    header = _HEADER.match(text[:2000])
+    return bool(header and _GENERATED_MARK.search(header[0]))

@@ -6,6 +6,7 @@ from adversarial_gate.domain.change import DISMISSALS_FILE, SUMMARISED, Change, 
 from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.report import Coverage
 from adversarial_gate.resolve.kinds import is_bulk
+from adversarial_gate.review import edits, lock_files
 from adversarial_gate.secrets.masking import Secrets, is_credential_file
 from adversarial_gate.system import tree
 from adversarial_gate.system.paths import matcher
@@ -21,24 +22,28 @@ class Code:
         self.change = change
         self.files = {file.path: file for file in change.files}
         self.config = config
+        self.private_paths = config.private_paths
         self.secrets = secrets
         self._private = matcher(config.private_paths)
         self._old_paths = {file.path: file.old_path for file in change.files} | change.renames
         self._limit = config.budget.part_bytes
-        self._lines: dict[tuple[str, bool], list[str]] = {}
+        self._lines: dict[tuple[str, str], list[str]] = {}
+        self._edits: dict[tuple[Entry | None, Entry | None], list[str]] = {}
 
     def is_private(self, path: str) -> bool:
         """A file stays private under a new name."""
         return any(map(self._private, {path, self._old_paths.get(path, path)}))
 
     def is_withheld(self, path: str) -> bool:
-        """The dismissals quote code and call it safe, which would sway a reviewer."""
-        names = {path, self._old_paths.get(path, path)}
-        return path == DISMISSALS_FILE or self.is_private(path) or any(map(is_credential_file, names))
+        """Whether it stays out of snapshots, fixes and proofs. A credential file's masked diff is shown."""
+        return self._is_hidden(path) or bool(self._credential_name(path))
 
     def is_shown(self, file: File) -> bool:
-        """Whether its diff goes in a prompt. Otherwise it is at most named."""
-        return file.kind not in (*SUMMARISED, "too-large") and not self.is_withheld(file.path)
+        """Whether it has pieces for a prompt. Otherwise it is at most named."""
+        if file.kind in ("binary", "too-large") or self._is_hidden(file.path):
+            return False
+        file = self.readable(file)
+        return self._kind(file) == "lock" or not self._is_summarised(file)
 
     def coverage(self, file: File) -> tuple[Coverage, str]:
         """How much of the file a reviewer gets, and why if that is not all."""
@@ -48,21 +53,35 @@ class Code:
             return "summary", "generated or data, and larger than 10 MB"
         if file.kind == "too-large":
             return "none", "larger than 10 MB"
+        if file.kind == "binary" or file.path == DISMISSALS_FILE:
+            return "summary", file.kind
+        if reason := stands_for(file):
+            return "summary", reason
+        if self._is_summarised(file):
+            return "summary", self._kind(file)
         if self.has_long_line(file):
             return "none", "a line is too long for one call"
-        if not self.is_shown(file):
-            return "summary", file.kind if file.kind in SUMMARISED else "credentials"
         return "full", ""
+
+    def readable(self, file: File) -> File:
+        """`file` may be the edit since an earlier review. If only the whole diff is small, that is read."""
+        whole = self.files.get(file.path, file)
+        return whole if self._is_summarised(file) and not self._is_summarised(whole) else file
+
+    def abridged(self, file: File) -> list[str] | None:
+        """The lines that reviewers get in place of a large diff, or None if they get the diff."""
+        if not self._is_large(file):
+            return None
+        if self._kind(file) == "lock":
+            return lock_files.digest(file, self.old_lines(file), self.new_lines(file))
+        return self._edits_within_lines(file)
 
     def has_long_line(self, file: File) -> bool:
         """Whether it adds a line that no call could hold. An escape takes up to six characters."""
-        if (
-            len(file.new_text) <= self._limit // 6
-            or max(map(len, file.new_text.split("\n"))) <= self._limit // 6
-        ):
+        if max(map(len, file.new_text.split("\n"))) <= self._limit // 6 or self._is_large(file):
             return False
         lines = self.new_lines(file)
-        return self.is_shown(file) and any(len(lines[number - 1]) > self._limit for number in file.added)
+        return bool(lines) and any(len(lines[number - 1]) > self._limit for number in file.added)
 
     def entry(self, path: str) -> Entry | None:
         """A path's state in the head tree."""
@@ -83,14 +102,58 @@ class Code:
     def forget(self) -> None:
         """Mask afresh from now on: more secret values are known."""
         self._lines.clear()
+        self._edits.clear()
+
+    def _is_hidden(self, path: str) -> bool:
+        """The dismissals quote code and call it safe, which would sway a reviewer."""
+        return path == DISMISSALS_FILE or self.is_private(path)
+
+    def _credential_name(self, path: str) -> str:
+        """A file holds credentials under a new name too."""
+        return next(filter(is_credential_file, (path, self._old_paths.get(path, path))), "")
+
+    def _kind(self, file: File) -> str:
+        """The base decides, even for the edit since an earlier review."""
+        return "credentials" if self._credential_name(file.path) else self.files.get(file.path, file).kind
+
+    def _is_large(self, file: File) -> bool:
+        """Whether its kind and its size together let the diff be shortened."""
+        if self._kind(file) not in (*SUMMARISED, "credentials") or self.change.target.whole_files:
+            return False
+        return edits.size(file.hunks, split_lines(file.old_text), split_lines(file.new_text)) > edits.SMALL
+
+    def _is_summarised(self, file: File) -> bool:
+        return self._is_large(file) and (self._kind(file) == "lock" or not self._edits_within_lines(file))
+
+    def _edits_within_lines(self, file: File) -> list[str]:
+        if not (file.old_text and file.new_text) or file.lines > edits.MOST_LONG_LINES:
+            return []
+        key = (file.old, file.new)
+        if key not in self._edits:
+            old, new = self.old_lines(file), self.new_lines(file)
+            self._edits[key] = edits.within_lines(old, new, self.change.head.git.scratch)
+        return self._edits[key]
 
     def _shown(self, path: str, entry: Entry | None, text: str) -> list[str]:
-        if entry is None or not text or self.is_withheld(path):
+        if entry is None or not text or self._is_hidden(path):
             return []
-        key = (entry.blob, path.endswith(".ipynb"))
+        key = (entry.blob, path)
         if key not in self._lines:
-            # A mask that takes the whole of a last line must not take the line.
-            text = self.secrets.masked(entry, text).replace("\r\n", "\n") + "\n" * (not text.endswith("\n"))
-            text = _NOTEBOOK_IMAGE.sub("[image data]", text) if key[1] else text
-            self._lines[key] = split_lines(visible(text))
+            masked = self.secrets.masked(entry, text, self._credential_name(path) or path).replace(
+                "\r\n", "\n"
+            )
+            if not text.endswith("\n"):
+                masked += "\n"  # A mask that takes the whole of a last line must not take the line.
+            if path.endswith(".ipynb"):
+                masked = _NOTEBOOK_IMAGE.sub("[image data]", masked)
+            self._lines[key] = split_lines(visible(masked))
         return self._lines[key]
+
+
+def stands_for(file: File) -> str:
+    """If the file's text only points to what changed, the words that say so."""
+    if file.new and file.new.mode == tree.SUBMODULE:
+        return "a submodule: its code was not read"
+    if file.new_text.startswith("version https://git-lfs.github.com/spec/"):
+        return "stored in Git LFS: its content was not read"
+    return ""

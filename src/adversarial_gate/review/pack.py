@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 import msgspec
 
 from adversarial_gate.domain.change import File
-from adversarial_gate.review.code import Code
+from adversarial_gate.resolve.tiers import hidden_risk
+from adversarial_gate.review.code import Code, stands_for
 from adversarial_gate.system.diff import Hunk
 from adversarial_gate.system.text import one_line
 from adversarial_gate.system.tree import SYMLINK
@@ -33,7 +34,7 @@ Part = tuple[Piece, ...]
 
 def header(file: File) -> str:
     old, new = one_line(file.old_path), one_line(file.path)
-    facts = [f"rename from {old}\nrename to {new}"] * (old != new)
+    facts = [f"rename from {old}\nrename to {new}"] if old != new else []
     if file.old and file.new and file.old.mode != file.new.mode:
         facts.append(f"old mode {file.old.mode}\nnew mode {file.new.mode}")
     elif file.new and file.new.mode == SYMLINK:
@@ -52,10 +53,17 @@ def heading(above: Sequence[str]) -> str:
 def pieces(file: File, code: Code, limit: int) -> list[Piece]:
     """One piece if the file fits `limit`; otherwise it is cut between hunks, or else between lines."""
     whole = code.change.target.whole_files
-    top = f"File {one_line(file.path)}\n" if whole else header(file)
+    file = code.readable(file)
+    top = (f"File {one_line(file.path)}\n" if whole else header(file)) + _remarks(file, code)
+    abridged = code.abridged(file)
+    if abridged is None:
+        sections = _sections(file, code, limit, whole)
+    else:
+        everywhere = range(1, file.new_text.count("\n") + 2)
+        sections = ((f"{line}\n", everywhere) for line in abridged)
     runs: list[list[tuple[str, range]]] = [[]]
     size = 0
-    for text, lines in _sections(file, code, limit, whole):
+    for text, lines in sections:
         length = len(text.encode())
         if runs[-1] and size + length > limit:
             runs.append([])
@@ -95,20 +103,27 @@ def parts(all_pieces: Sequence[Piece], limit: int, is_risky: Callable[[File], bo
     return [tuple(part) for part in packed]
 
 
+def _remarks(file: File, code: Code) -> str:
+    """What a reviewer can't tell from the diff. No line of a diff starts as these do."""
+    remarks = []
+    if risk := hidden_risk(file, code.config):
+        remarks.append(f"Note: a risk path, because {risk}.\n")
+    if pointer := stands_for(file):
+        remarks.append(f"Note: {pointer}.\n")
+    if code.is_withheld(file.path):
+        remarks.append("Note: a credential file, so its values are masked. They may have changed.\n")
+    return "".join(remarks)
+
+
 def _sections(file: File, code: Code, limit: int, whole: bool) -> Iterator[tuple[str, range]]:
     old, new = code.old_lines(file), code.new_lines(file)
     title, searched = "", 0
     for hunk in file.hunks:
         title, searched = heading(old[searched : hunk.old_start - 1]) or title, hunk.old_start - 1
-        rows = [
-            (
-                mark,
-                o,
-                n,
-                ("" if whole else mark) + _clipped(old[o - 1] if mark == "-" else new[n - 1], mark, limit),
-            )
-            for mark, o, n in hunk.walk()
-        ]
+        rows = []
+        for mark, old_number, new_number in hunk.walk():
+            line = _clipped(old[old_number - 1] if mark == "-" else new[new_number - 1], mark, limit)
+            rows.append((mark, old_number, new_number, line if whole else mark + line))
         sizes = itertools.accumulate(len(row[3].encode()) for row in rows)
         for _, sized in itertools.groupby(zip(sizes, rows, strict=True), key=lambda pair: pair[0] // limit):
             run = [row for _, row in sized]
