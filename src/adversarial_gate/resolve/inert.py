@@ -80,7 +80,8 @@ def _lines(text: str, language: str) -> list[_Line]:
             code[row] = f"{code[row][:column]} {code[row][column + len(part) :]}".rstrip()
             comments[row].insert(0, part.strip())
             row, column = row + 1, 0
-    lines, above = [], []
+    lines = []
+    above: list[str] = []
     for line, its_comments in zip(code[:-1], comments, strict=False):
         if line.strip():
             lines.append(_Line(line, tuple(above), tuple(its_comments)))

@@ -32,7 +32,7 @@ _RISK_FILES = re.compile(
 )
 _AGENT_FILES = re.compile(
     r"^(?i:agents|claude|review)\.md$|(?:^|/)(?:(?:AGENTS|CLAUDE|GEMINI|REVIEW|SKILL)(?:\.\w+)?\.md$"
-    r"|\.(?:claude|codex|gemini|agents|cursor)/|\.mcp\.json$|\.cursorrules$|[-.]instructions\.md$)"
+    r"|\.(?:claude|codex|gemini|agents|cursor)/|\.mcp\.json$|\.cursorrules$|[^/]*[-.]instructions\.md$)"
 )
 _SETTINGS_FILE = re.compile(
     r"^\.|\.(toml|ini|cfg|conf|jsonc?|ya?ml|xml|neon|baseline)(\.dist)?$|(config|rc)(\.\w+)?$"
