@@ -4,12 +4,16 @@ name: adversarial review
 on:
   pull_request:
     types: [opened, synchronize, reopened, labeled, unlabeled]
+  merge_group:
 
 permissions:
-  contents: read
+  contents: write # GitHub asks for this to resolve a thread. With read, a person resolves them.
+  pull-requests: write
 
 # Runs take turns, so that each finds the answers that the last one paid for.
-concurrency: adversarial-review-${{ github.event.pull_request.number }}
+concurrency:
+  group: adversarial-review-${{ github.event.pull_request.number || github.ref }}
+  queue: max # Otherwise a later event cancels a waiting run, which may be the one that accepts dismissals.
 
 jobs:
   review:
@@ -18,7 +22,7 @@ jobs:
     steps:
       - uses: actions/checkout@v6
         with:
-          ref: ${{ github.event.pull_request.head.sha }}
+          ref: ${{ github.event.pull_request.head.sha || github.sha }}
           fetch-depth: 0
           persist-credentials: false
       - uses: OWNER/adversarial-review@REVISION

@@ -1,0 +1,77 @@
+"""`comment`: post the last report on its pull request or merge request."""
+
+import os
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+from adversarial_gate.cli import arguments
+from adversarial_gate.cli.main import complain
+from adversarial_gate.cli.opening import open_session
+from adversarial_gate.domain.options import Options
+from adversarial_gate.domain.report import Report
+from adversarial_gate.forge import detect
+from adversarial_gate.forge.base import ForgeError
+from adversarial_gate.forge.publish import publish
+from adversarial_gate.history import journal
+from adversarial_gate.system import process
+from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.git import Git
+
+_RETRIES = 3
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = arguments.new_parser(
+        "comment",
+        "Post the last report on this CI job's pull request or merge request.\n"
+        "It needs GITHUB_TOKEN or GITLAB_TOKEN. If the forge refuses, it warns and exits with 0.",
+    )
+    parser.add_argument("--name", default="review", help="keeps several jobs' comments apart")
+    parser.add_argument("--timeout", metavar="SECONDS", type=arguments.seconds, default=180)
+    args = parser.parse_args(argv)
+    with open_session(Options(no_state=True)) as session:
+        report = next(journal.reports(session.store, session.git), None)
+        if report is None:
+            raise UsageError("No report is stored yet. Run `adversarial-review` first.")
+        try:
+            problems = _publish_in_time(report, session.git, args.name, args.timeout)
+        except ForgeError as error:
+            problems = [f"The comments are not up to date: {error}"]
+    for problem in problems:
+        complain(f"{problem}. The review's outcome stands.")
+    if not problems:
+        print("The comments are up to date.")
+    return 0
+
+
+def _publish_in_time(report: Report, git: Git, job: str, seconds: float) -> list[str]:
+    """A client may wait for a rate limit by itself, so it runs in a thread that can be left behind."""
+    result: Future[list[str]] = Future()
+    deadline = time.monotonic() + seconds
+
+    def work() -> None:
+        try:
+            result.set_result(_publish_with_retries(report, git, job, deadline))
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return result.result(seconds)
+    except TimeoutError:
+        raise ForgeError(f"The forge took more than {seconds:g} s") from None
+
+
+def _publish_with_retries(report: Report, git: Git, job: str, deadline: float) -> list[str]:
+    """Each try lists the comments anew, since a request that seemed to fail may have posted one."""
+    request = detect.pull_request(os.environ)
+    for _ in range(_RETRIES):
+        try:
+            return publish(request, report, git, job)
+        except ForgeError as error:
+            if error.wait is None or time.monotonic() + error.wait > deadline:
+                raise
+            process.stopping.wait(error.wait)
+    return publish(request, report, git, job)
