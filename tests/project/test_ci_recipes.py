@@ -1,4 +1,4 @@
-"""The Action's and the GitLab job's own shell code, run on a scratch repository."""
+"""The CI recipes: their files, and what their shell code does."""
 
 import json
 import os
@@ -6,19 +6,14 @@ import re
 import shutil
 import subprocess
 from importlib.resources import files
-from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
 
 from adversarial_gate.testing import finding
+from support.recipes import ACTION, COMMENT, GITLAB, INSTALL, REVIEW, ROOT, WORKFLOW, Job, gitlab
 
-ROOT = Path(__file__).parents[2]
-ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-WORKFLOW = (ROOT / "examples/ci/github.yml").read_text()
-GITLAB = yaml.safe_load((ROOT / "examples/ci/gitlab.yml").read_text())
-INSTALL, REVIEW = (step for step in ACTION["runs"]["steps"] if "run" in step)
 CODE = {"app.py": "def mean(xs):\n    return sum(xs) / len(xs)\n"}
 RULE = '[[rules]]\nid = "no-print"\npattern = "^print"\n'
 BROKEN_CHECK = '[[checks]]\nid = "lint"\ncommand = ["no-such-linter"]\n'
@@ -31,59 +26,22 @@ def dismiss_in_the_change(project):
     project.commit({})
 
 
-class Job:
-    """Stands in for GitHub's runner: fills in a step's env, and runs it as `shell: bash` does."""
-
-    def __init__(self, project):
-        self.project, self.temp = project, project.folder / "runner temp"
-        project.expose("mkdir")
-        (self.temp / "adversarial-review/venv").mkdir(parents=True)
-        (self.temp / "adversarial-review/venv/bin").symlink_to(project.bin)
-        self.summary, self.outputs = self.temp / "summary", self.temp / "outputs"
-
-    def run(self, step=REVIEW, inputs=(), **env):
-        given = {name: spec.get("default", "") for name, spec in ACTION["inputs"].items()} | dict(inputs)
-        context = {f"inputs.{name}": value for name, value in given.items()} | {
-            "runner.temp": str(self.temp),
-            "github.event.pull_request.head.sha": self.project.git("rev-parse", "HEAD"),
-        }
-        fill = lambda match: context.get(match[1], "false")  # noqa: E731
-        runner = {
-            "GITHUB_ACTIONS": "true",
-            "GITHUB_EVENT_NAME": "pull_request",
-            "GITHUB_BASE_REF": "main",
-            "GITHUB_ACTION_PATH": str(ROOT),
-            "GITHUB_STEP_SUMMARY": str(self.summary),
-            "GITHUB_OUTPUT": str(self.outputs),
-            "RUNNER_TEMP": str(self.temp),
-        }
-        own = {
-            name: re.sub(r"\$\{\{ (.*?) }}", fill, value, flags=re.S) for name, value in step["env"].items()
-        }
-        self.outputs.write_text("")
-        return self.project.run("bash", "-eo", "pipefail", "-c", step["run"], env=runner | own | env)
-
-
-def gitlab(project, **env):
-    job = GITLAB["adversarial-review"]
-    project.expose(*(name for name in ("mkdir", "mktemp", "rm") if not (project.bin / name).exists()))
-    runner = {
-        "GITLAB_CI": "true",
-        "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
-        "CI_MERGE_REQUEST_PROJECT_ID": "1",
-        "CI_MERGE_REQUEST_SOURCE_PROJECT_ID": "1",
-    }
-    return project.run("bash", "-eo", "pipefail", "-c", *job["script"], env=runner | job["variables"] | env)
-
-
-@pytest.mark.parametrize(("schema", "document"), [("github-actions", ACTION), ("gitlab-ci", GITLAB)])
+@pytest.mark.parametrize(
+    ("schema", "document"),
+    [
+        ("github-actions", ACTION),
+        ("gitlab-ci", GITLAB),
+        # To YAML 1.1, the key `on` is the value true.
+        ("github-workflows", yaml.safe_load(WORKFLOW.replace("\non:", '\n"on":'))),
+    ],
+)
 def test_the_files_follow_their_schemas(schema, document):
     text = files("check_jsonschema").joinpath(f"builtin_schemas/vendor/{schema}.json").read_text("utf-8")
     jsonschema.Draft7Validator(json.loads(text)).validate(document)
 
 
 def test_no_expression_is_pasted_into_a_script():
-    assert "${{" not in INSTALL["run"] + REVIEW["run"]
+    assert "${{" not in INSTALL["run"] + REVIEW["run"] + COMMENT["run"]
     assert "pull_request_target" not in WORKFLOW
 
 
@@ -95,6 +53,7 @@ def test_actionlint_accepts_the_recipe_and_the_actions_steps(tmp_path):
     job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}
     workflows = {
         "recipe": WORKFLOW,
+        "tests": (ROOT / ".github/workflows/tests.yml").read_text(),
         "inputs": re.sub(r"OWNER/\S+", "./", WORKFLOW),
         "steps": yaml.safe_dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"steps": job}}),
     }
@@ -103,7 +62,9 @@ def test_actionlint_accepts_the_recipe_and_the_actions_steps(tmp_path):
     shutil.copy(ROOT / "action.yml", tmp_path)
     for name, text in workflows.items():
         (tmp_path / f".github/workflows/{name}.yml").write_text(text)
-    done = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)
+    # actionlint 1.7 is older than the key `queue`, which the schema knows.
+    command = ["actionlint", "-ignore", 'unexpected key "queue" for "concurrency"']
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
@@ -116,7 +77,16 @@ def test_the_install_step_passes_packages_as_they_are(project):
     result = job.run(INSTALL, {"packages": "ruff >= 0.1\n\n$(exit 9)"}, PYTHON=str(python))
     assert result.stdout.splitlines() == [
         *("-I", "-m", "venv", str(job.temp / "adversarial-review/venv")),
-        *("-I", "-m", "pip", "install", "--quiet", f"{ROOT}[anthropic,openai]", "ruff >= 0.1", "$(exit 9)"),
+        *(
+            "-I",
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            f"{ROOT}[anthropic,openai,github]",
+            "ruff >= 0.1",
+            "$(exit 9)",
+        ),
     ]
 
 
@@ -128,12 +98,33 @@ def test_the_action_blocks_annotates_and_reuses_its_state(project):
     result = job.run(inputs=inputs)
     assert result.code == 1 and "\n::error file=app.py,line=2," in result.stdout
     assert "Division by zero" in job.summary.read_text()
-    sarif = json.loads(Path(job.outputs.read_text().strip().removeprefix("sarif=")).read_text())
+    sarif = json.loads(job.output("sarif").read_text())
     assert [entry["level"] for entry in sarif["runs"][0]["results"]] == ["error"]
+    assert json.loads(job.output("json").read_text())["gate"] == "fail"
     calls = project.calls()
     assert "$(echo no) `x` *" in calls[0]["prompt"] and calls[0]["env"]["OPENAI_API_KEY"] == "dummy"
     assert not (project.root / ".git/adversarial-review").exists()
     assert (job.run(inputs=inputs).code, project.calls()) == (1, calls)
+
+
+def test_a_subscription_token_goes_to_claude_code(bare):
+    """A stand-in for npm installs a stand-in for Claude Code, which notes its login."""
+    bare.start()
+    bare.commit(CODE)
+    seen = bare.folder / "seen"
+    programs = {
+        "python": "",
+        "npm": f'mkdir -p node_modules/.bin && ln -s "{bare.bin}/stand-in" node_modules/.bin/claude',
+        "stand-in": f'echo "$CLAUDE_CODE_OAUTH_TOKEN,$ANTHROPIC_API_KEY" >"{seen}"; exit 1',
+    }
+    for name, script in programs.items():
+        (bare.bin / name).write_text(f"#!/bin/sh\n{script}\n")
+        (bare.bin / name).chmod(0o755)
+    bare.expose("ln")
+    job, inputs = Job(bare), {"claude-oauth-token": "dummy"}
+    assert job.run(INSTALL, inputs, PYTHON=str(bare.bin / "python"), SUBSCRIPTION="true").code == 0
+    assert job.run(inputs=inputs).code == 3
+    assert seen.read_text() == "dummy,\n"
 
 
 def test_the_label_accepts_only_the_commit_that_it_was_put_on(bare):
@@ -144,7 +135,9 @@ def test_the_label_accepts_only_the_commit_that_it_was_put_on(bare):
     assert job.run(HAS_LABEL="true", JUST_LABELLED="true").code == 0
     assert job.run(HAS_LABEL="true").code == 0
     assert job.run().code == 1
+    calls = bare.calls()
     bare.commit({"more.py": "x = 1\n"})
+    assert job.run(GITHUB_EVENT_NAME="merge_group").code == 0 and bare.calls() == calls
     later = job.run(HAS_LABEL="true")
     assert later.code == 1 and "Add it again" in later.stdout
 
@@ -157,7 +150,7 @@ def test_without_keys_only_a_fork_gets_through_and_loudly(bare):
     assert fork.code == 0 and re.search(r"^::warning .*NOT REVIEWED::.*no model reviewed", fork.stdout, re.M)
     summary = job.summary.read_text()
     assert "INCOMPLETE" in summary and "NOT REVIEWED" in summary and "PASS" not in summary + fork.stdout
-    assert job.outputs.read_text() == ""
+    assert job.output("sarif") is None
     assert job.run().code == job.run(inputs={"forks": "fail"}, KEYLESS="true").code == 3
     assert job.run(inputs={"strict": "false"}).code == 0
 
@@ -181,6 +174,7 @@ def test_the_action_refuses_bad_input_and_pull_request_target(project):
     for result, words in (
         (job.run(GITHUB_EVENT_NAME="pull_request_target"), "Use pull_request"),
         (job.run(inputs={"strict": "yes"}), "true or false"),
+        (job.run(inputs={"anthropic-api-key": "a", "claude-oauth-token": "b"}), "not both"),
         (job.run(inputs={"forks": "skip"}), "warn or fail"),
     ):
         assert result.code == 2 and words in result.stdout
