@@ -1,4 +1,4 @@
-"""A pull request from blocked to green, through the recipes' own scripts. CI and the author share only git."""
+"""A pull request from blocked to green, through the recipes. CI and the author each have a clone."""
 
 import html
 import re
