@@ -6,6 +6,7 @@ import re
 from contract.standin import Say
 
 from adversarial_gate.testing import finding
+from support.fake_cli_calls import ask
 
 KEY = "dummy-key"
 BUG = "return sum(values) / len(values)"
@@ -25,14 +26,22 @@ def name_of(kind):
     return kind.removesuffix("-npm")
 
 
-def finds(verdict, quote=BUG):
+def _challenged(call):
+    return re.findall(r'\\"id\\": ?\\"([\w-]+)\\", ?\\"path\\"', call.text)
+
+
+def is_challenge(call):
+    return bool(_challenged(call))
+
+
+def finds(verdict, quote=BUG, path="stats.py"):
     """A model that raises FINDING, and gives this verdict when it is the challenger."""
 
     def script(call):
-        ids = re.findall(r'\\"id\\": \\"([\w-]+)\\", \\"path\\"', call.text)
+        ids = _challenged(call)
         if not ids:
             return Say({"findings": [FINDING]})
-        fields = {"verdict": verdict, "reason": "Traced it.", "path": "stats.py", "quote": quote}
+        fields = {"verdict": verdict, "reason": "Traced it.", "path": path, "quote": quote}
         blank = dict.fromkeys(("severity", "condition", "same_as"))
         return Say({"verdicts": [{"id": one, **fields, **blank} for one in ids]})
 
@@ -73,12 +82,16 @@ class Setup:
             settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
             self.home.write({".gemini/settings.json": json.dumps(settings)})
 
-    def review(self, kind, *args, settings="", base=None, change=None):
+    def review(self, kind, *args, top="", settings="", base=None, change=None):
         """The report on CHANGE, with this reviewer alone on the panel."""
         name = name_of(kind)
-        self.project.start(f'panel = ["{name}"]\n[reviewers.{name}]\n{settings}', base)
+        self.project.start(f'panel = ["{name}"]\n{top}\n[reviewers.{name}]\n{settings}', base)
         self.project.commit(CHANGE | (change or {}))
         return self.project.review(*args)
+
+    def ask(self, kind):
+        """One call to a CLI, without the core."""
+        return ask(self.project, name_of(kind))
 
     def push(self):
         """Through a native hook."""

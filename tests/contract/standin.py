@@ -1,5 +1,6 @@
 """One loopback server that speaks the vendors' APIs, as far as their CLIs and SDKs need."""
 
+import itertools
 import json
 import threading
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODEL = "stand-in-model"
 TOKENS_IN, TOKENS_OUT = 120, 30
+_IDS = itertools.count()
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Call:
     @property
     def after_tools(self):
         marks = ('"tool_result"', '"custom_tool_call_output"', '"function_call_output"', '"functionResponse"')
-        return any(mark in self.text for mark in marks)
+        return any(mark in self.text for mark in (*marks, '"tool_call_id"'))
 
 
 def _messages(call, turn):
@@ -63,10 +65,10 @@ def _messages(call, turn):
     yield {"type": "message_start", "message": {**message, "usage": usage}}
     parts = [
         (
-            {"type": "tool_use", "id": f"toolu_{index}", "name": name, "input": {}},
+            {"type": "tool_use", "id": f"toolu_{next(_IDS)}", "name": name, "input": {}},
             {"type": "input_json_delta", "partial_json": json.dumps(arguments)},
         )
-        for index, (name, arguments) in enumerate(blocks)
+        for name, arguments in blocks
     ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": turn.text})]
     for index, (block, delta) in enumerate(parts):
         yield {"type": "content_block_start", "index": index, "content_block": block}
@@ -81,28 +83,47 @@ def _messages(call, turn):
 
 
 def _responses(call, turn):
-    yield {"type": "response.created", "response": {"id": "resp_1", "model": MODEL}}
+    response = {"id": "resp_1", "object": "response", "model": MODEL, "output": []}
+    yield {"type": "response.created", "response": response}
     if isinstance(turn, Use):
-        items = [
-            {"type": "custom_tool_call", "call_id": f"call_{index}", "name": name, "input": code}
-            for index, (name, code) in enumerate(turn.calls)
-        ]
+        items = [_response_call(name, arguments) for name, arguments in turn.calls]
     else:
-        content = [{"type": "output_text", "text": turn.text}]
-        items = [{"type": "message", "role": "assistant", "id": "msg_1", "content": content}]
-    for item in items:
-        yield {"type": "response.output_item.done", "item": item}
-    if _end(turn) != "cut":
-        usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": 150}
-        yield {"type": "response.completed", "response": {"id": "resp_1", "usage": usage}}
+        said = {"type": "output_text", "text": turn.text, "annotations": []}
+        content = [{"type": "refusal", "refusal": turn.text} if turn.end == "refusal" else said]
+        items = [
+            {"type": "message", "role": "assistant", "id": "msg_1", "status": "completed", "content": content}
+        ]
+    for index, item in enumerate(items):
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": 150}
+    response = response | {"output": items, "usage": usage}
+    if _end(turn) == "length":
+        cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+        yield {"type": "response.incomplete", "response": response | cut}
+    elif _end(turn) != "cut":
+        yield {"type": "response.completed", "response": response | {"status": "completed"}}
+
+
+def _response_call(name, arguments):
+    """Codex's tools take a script, and ours take JSON."""
+    call = {"call_id": f"call_{next(_IDS)}", "name": name}
+    if isinstance(arguments, str):
+        return call | {"type": "custom_tool_call", "input": arguments}
+    return call | {"type": "function_call", "status": "completed", "arguments": json.dumps(arguments)}
 
 
 def _chat(call, turn):
     chunk = {"id": "chat_1", "object": "chat.completion.chunk", "created": 1, "model": MODEL}
-    delta = {"refusal" if turn.end == "refusal" else "content": turn.text}
-    yield {**chunk, "choices": [{"index": 0, "delta": delta}]}
-    if turn.end != "cut":
+    if isinstance(turn, Use):
+        functions = [{"name": name, "arguments": json.dumps(arguments)} for name, arguments in turn.calls]
+        calls = [{"index": at, "id": f"call_{next(_IDS)}", "function": f} for at, f in enumerate(functions)]
+        delta, reason = {"tool_calls": calls}, "tool_calls"
+    else:
+        delta = {"refusal" if turn.end == "refusal" else "content": turn.text}
         reason = "length" if turn.end == "length" else "stop"
+    yield {**chunk, "choices": [{"index": 0, "delta": delta}]}
+    if _end(turn) != "cut":
         yield {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}
         yield {**chunk, "choices": [], "usage": {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT}}
 

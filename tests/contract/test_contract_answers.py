@@ -115,6 +115,38 @@ def test_a_long_retry_after_is_not_waited_out(setup, api, kind):
     assert "429" in failed_as(setup.review(kind, "--timeout", "60"), "rate_limited")
 
 
+@pytest.mark.parametrize(
+    ("kind", "status"),
+    [("claude", 429), ("claude", 529), ("codex", 429), ("anthropic", 529), ("openai", 429)],
+)
+def test_a_brief_throttle_is_waited_out(setup, api, bare, kind, status):
+    setup.connect(kind)
+    if kind == "claude":  # A subscriber's 429 is where it speaks of "not your usage limit".
+        bare.env["CLAUDE_CODE_OAUTH_TOKEN"] = bare.env.pop("ANTHROPIC_API_KEY")
+    busy = Refuse(
+        status, {"type": "overloaded_error" if status == 529 else "rate_limit_error", "message": "Wait."}
+    )
+    # More refusals than the CLI's own retries, and than one plain retry by the core.
+    refusals = 7 if kind == "claude" else 2
+    api.script = lambda call: busy if len(api.calls) <= refusals else Say({"findings": []})
+    report = setup.review(kind)
+    assert report["gate"] == "pass", report["reviewers"]
+
+
+@pytest.mark.parametrize(
+    ("error", "reached"),
+    [
+        ("usage_limit_reached", "workspace_owner_credits_depleted"),
+        ("usage_limit_reached", "workspace_member_usage_limit_reached"),
+        ("usage_not_included", ""),
+    ],
+)
+def test_codex_out_of_money_is_a_limit_with_its_remedy(setup, api, error, reached):
+    setup.connect("codex")
+    api.script = lambda call: Refuse(429, {"type": error}, {"x-codex-rate-limit-reached-type": reached})
+    assert "Add credits, raise the spending cap" in failed_as(setup.review("codex"), "rate_limited")
+
+
 @every_reviewer
 def test_an_unknown_model(setup, api, kind):
     setup.connect(kind)

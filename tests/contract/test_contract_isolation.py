@@ -139,6 +139,20 @@ def test_a_checkout_among_the_system_folders_stays_hidden(setup, api, bare):
     assert "the-real-dotenv" not in api.received
 
 
+def test_codex_whose_sandbox_cannot_start_gets_the_enclosing_function(setup, api, bare):
+    """As in a container that allows no namespaces. The limit exists only for this one command."""
+    setup.connect("codex")
+    body = "".join(f"    step_{number}()\n" for number in range(30))
+    bare.start('panel = ["codex"]', {"long.py": f"def run():\n{body}    return 0\n"})
+    bare.commit({"long.py": f"def run():\n{body}    return 1\n"})
+    bare.expose("unshare")
+    review = "echo 0 > /proc/sys/user/max_user_namespaces && adversarial-review --strict --format json"
+    result = bare.run("unshare", "--map-root-user", "sh", "-c", review)
+    assert result.code == 0, result.output
+    assert "step_0()" in api.received and "exec_command" not in api.received
+    assert "open files" in result.stdout
+
+
 def test_codex_behind_a_wrapper_script_still_reads_the_snapshot(setup, bare):
     setup.connect("codex")
     wrapper = bare.bin / "codex"

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from contract.setups import KEY, SDKS
+from contract.standin import Say
 
 PROVIDER = '[model_providers.gateway]\nname = "Gateway"\nbase_url = "{url}/gateway"\n'
 
@@ -105,7 +106,7 @@ def test_a_plain_server_gets_no_vendors_key_and_no_fancy_parameter(setup, api, b
     options = "{structured = false, reasoning = false, max_tokens = 900, extra_body = {seed = 1}}"
     call = only_call(setup, kind, settings=f'base_url = "{api.url}"\nmodel = "small"\noptions = {options}')
     assert KEY not in str(call.headers)
-    assert call.body.keys() - {"system", "stream_options"} == {
+    assert call.body.keys() - {"system", "stream_options", "tools"} == {
         "model",
         "messages",
         "stream",
@@ -115,8 +116,11 @@ def test_a_plain_server_gets_no_vendors_key_and_no_fancy_parameter(setup, api, b
     assert "Its JSON Schema" in call.text
 
 
-def test_an_openai_endpoint_gets_the_schema_and_a_configured_effort(setup):
+def test_an_openai_endpoint_gets_the_schema_and_a_configured_effort(setup, api):
     setup.connect("openai")
-    body = only_call(setup, "openai", settings='effort = "low"').body
+    api.script = lambda call: Say({"findings": []} if "response_format" in call.body else "It looks fine.")
+    assert setup.review("openai", settings='effort = "low"')["gate"] == "pass"
+    with_tools, body = (call.body for call in api.calls)
+    assert "tools" in with_tools and "tools" not in body
     assert body["reasoning_effort"] == "low"
-    assert body["response_format"]["json_schema"]["schema"]["required"] == ["findings"]
+    assert body["response_format"]["json_schema"]["schema"]["required"][0] == "findings"

@@ -5,7 +5,6 @@ import threading
 
 import pytest
 
-from adversarial_gate.reviewers.base import Reply
 from adversarial_gate.reviewers.openai_api import was_cut
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import UsageError
@@ -61,7 +60,7 @@ def test_a_missing_key(bare, kind, settings, env, detail):
     ],
 )
 def test_the_vendors_key_goes_to_another_server_only_on_request(bare, settings, env, sent):
-    reviewer = calling(lambda request, key: Reply(text=key), **settings)
+    reviewer = calling(lambda request, key, talk: key, **settings)
     assert reviewer.ask(request(bare, {"OPENAI_API_KEY": "vendor", **env})).text == sent
 
 
@@ -94,7 +93,7 @@ def test_bad_settings(settings, words):
 
 def test_a_call_that_hangs_ends_at_the_deadline(bare):
     release = threading.Event()
-    reviewer = calling(lambda request, key: release.wait(), base_url=LOCAL)
+    reviewer = calling(lambda request, key, talk: release.wait(), base_url=LOCAL)
     with pytest.raises(process.Timeout):
         reviewer.ask(request(bare, seconds=0.3))
     release.set()
@@ -108,7 +107,7 @@ def test_a_call_that_hangs_ends_at_the_deadline(bare):
     ],
 )
 def test_an_error_never_repeats_the_key(bare, settings, detail, remedy):
-    def reject(request, key):
+    def reject(request, key, talk):
         raise RuntimeError(f"Incorrect API key: {key}")
 
     error = error_of(calling(reject, **settings).ask, request(bare, {"OPENAI_API_KEY": "hush"}))

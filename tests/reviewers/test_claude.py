@@ -4,12 +4,18 @@ from pathlib import Path
 import pytest
 
 from adversarial_gate.reviewers import claude
+from adversarial_gate.reviewers.agent import behind_shim
 from adversarial_gate.system import process
 from support.fake_cli import FakeCli
 from support.fake_cli_calls import PROMPT, SCHEMA, ask, create, error_of, probe, request
 
 INIT = {"type": "system", "subtype": "init", "model": "claude-opus-5-6"}
 RETRY = {"type": "system", "subtype": "api_retry", "error_status": 401}
+LOGINS = {
+    ".claude/.credentials.json": {"claudeAiOauth": {"expiresAt": 1}},
+    ".claude.json": {"oauthAccount": {"accountUuid": "1"}},
+}
+THROTTLED = "API Error: Server is temporarily limiting requests (not your usage limit)"
 
 
 def result(**fields):
@@ -97,7 +103,8 @@ def test_identity_follows_the_model_and_not_the_key(bare):
         ([RETRY, RETRY], {"hang": True}, "not_authed", "claude auth login"),
         ([result(is_error=True, result="Not logged in")], {"code": 1}, "not_authed", "claude auth login"),
         ([result(is_error=True, result="No", api_error_status=404)], {}, "model_unusable", "Set `model`"),
-        ([result(is_error=True, result="No", api_error_status=429)], {}, "rate_limited", "Wait"),
+        ([result(is_error=True, result="No", api_error_status=429)], {}, "failed", "busy"),
+        ([limit("rejected"), result(is_error=True, result=THROTTLED)], {}, "failed", "busy"),
         ([result(is_error=True, result="API Error: Connection refused")], {}, "failed", "network"),
         ([result(subtype="error_during_execution", errors=["broke"])], {}, "failed", "broke"),
         ([result(subtype="error_max_structured_output_retries")], {}, "failed", "output_retries"),
@@ -141,6 +148,41 @@ def test_in_doubt_it_is_ready(bare, cli, version, status, code):
 def test_logged_out(bare, cli, status):
     cli.on("auth", [status], code=1)
     assert error_of(probe, bare, "claude").state == "not_authed"
+
+
+@pytest.mark.parametrize("file", LOGINS)
+def test_auth_status_is_never_run_where_it_could_spend_a_login(bare, cli, file):
+    bare.at(bare.home).write({file: json.dumps(LOGINS[file])})
+    probe(bare, "claude")
+    assert [run["args"] for run in cli.runs] == [["--version"]]
+
+
+@pytest.mark.parametrize(
+    ("state", "env", "config", "sent"),
+    [
+        ({}, {}, {}, "key"),
+        ({"customApiKeyResponses": {"rejected": ["key"]}}, {}, {}, None),
+        ({"primaryApiKey": "stored"}, {}, {}, None),
+        ({}, {"CLAUDE_CODE_OAUTH_TOKEN": "token"}, {}, None),
+        ({"customApiKeyResponses": {"approved": ["key"]}}, {"CLAUDE_CODE_OAUTH_TOKEN": "token"}, {}, "key"),
+        ({}, {"CLAUDE_CODE_OAUTH_TOKEN": "token", "OURS": "ours"}, {"api_key_env": "OURS"}, "ours"),
+    ],
+)
+def test_an_exported_key_is_billed_only_where_it_was_chosen(bare, cli, state, env, config, sent):
+    (bare.home / ".claude.json").write_text(json.dumps(state))
+    ask(bare, "claude", {"ANTHROPIC_API_KEY": "key", **env}, **config)
+    assert cli.runs[-1]["env"].get("ANTHROPIC_API_KEY") == sent
+
+
+@pytest.mark.parametrize(
+    ("shim", "script"), [("npm/x.cmd", "cli.js"), ("npm/node_modules/.bin/x.CMD", "x.exe")]
+)
+def test_npms_batch_file_is_bypassed(bare, shim, script):
+    bare.write({"npm/node_modules/@a/b/package.json": json.dumps({"bin": {"x": script}})})
+    node = FakeCli(bare, "node").path
+    *runner, target = behind_shim(bare.root / shim, "@a/b", "x", bare.env)
+    assert Path(target) == bare.root / "npm/node_modules/@a/b" / script
+    assert runner == ([str(node)] if script == "cli.js" else [])
 
 
 def test_too_old(bare, cli):

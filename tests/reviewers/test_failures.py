@@ -59,8 +59,33 @@ def test_reset_time(said, moment):
     assert reset_time(said, NOW) == (moment and moment.timestamp())
 
 
+@pytest.mark.parametrize(
+    ("said", "status", "state", "wait", "remedy"),
+    [
+        ("Server is temporarily limiting requests (not your usage limit)", 429, "failed", 5, "busy"),
+        ("API Error: 529 {}", None, "failed", 5, "busy"),
+        ("Selected model is at capacity. Please try a different model.", None, "failed", 5, "busy"),
+        ("exceeded retry limit, last status: 429", None, "failed", 5, "busy"),
+        ("You exceeded your current quota. Please retry in 20s.", 429, "failed", 20, "busy"),
+        ("Rate limit reached. Try again in 3h.", 429, "rate_limited", None, "Wait"),
+        ("You've hit your usage limit.", None, "rate_limited", None, "Wait"),
+        ("Your workspace is out of credits.", None, "rate_limited", None, "Add credits"),
+        ("You hit your spend cap set in your workspace.", None, "rate_limited", None, "spending cap"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus", None, "rate_limited", None, "the plan"),
+        ("Payment required", 402, "rate_limited", None, "Add credits"),
+        ("OAuth session expired and could not be refreshed", None, "not_authed", None, "Log in"),
+        ("This client is no longer supported for individuals.", None, "not_authed", None, "Log in"),
+        ("Internal error", 500, "failed", None, "by hand"),
+    ],
+)
+def test_a_brief_throttle_is_told_from_a_limit(said, status, state, wait, remedy):
+    error = failure("x", said, status, login="Log in.")
+    assert (error.state, error.retry_after and round(error.retry_after)) == (state, wait)
+    assert remedy in error.remedy
+
+
 def test_a_long_message_keeps_both_ends_on_one_line():
-    detail = failure("x", "Traceback\n" + "frame\n" * 500 + "KeyError", "failed", login="").detail
+    detail = failure("x", "Traceback\n" + "frame\n" * 500 + "KeyError", login="").detail
     assert detail.startswith("Traceback frame") and detail.endswith("KeyError") and len(detail) < 420
 
 

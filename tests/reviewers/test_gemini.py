@@ -66,6 +66,7 @@ def test_it_gets_the_users_login_and_nothing_else(bare, cli):
     assert Path(env["GEMINI_SYSTEM_MD"]).read_text().endswith(PROMPT)
     assert not run["stdin"] and not any(Path(run["cwd"]).iterdir())
     assert cli.option("-m") == "chosen"
+    assert ask(bare, "gemini", {"GEMINI_API_KEY": "k"}).account == "Google account"
 
 
 @pytest.mark.parametrize(
@@ -85,9 +86,9 @@ def test_identity(bare):
 @pytest.mark.parametrize(
     ("lines", "code", "state", "words"),
     [
-        ([], 41, "not_authed", "sign in"),
+        ([], 41, "not_authed", "Google AI Studio"),
         ([failed("[API Error: No.]")], 145, "not_authed", "GEMINI_API_KEY"),
-        ([failed("[API Error: No.]")], 173, "rate_limited", "Wait"),
+        ([failed("[API Error: You have exhausted your daily quota.]")], 173, "rate_limited", "Wait"),
         ([failed("[API Error: models/x is not found]")], 1, "model_unusable", "Set `model`"),
         ([said("{}"), {"type": "error", "message": "Stream ended"}, failed("")], 0, "failed", "Stream ended"),
         ([said("{}")], 0, "failed", "before its final answer"),

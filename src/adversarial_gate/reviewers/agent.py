@@ -4,18 +4,21 @@ import abc
 import json
 import os
 import re
-import shutil
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from adversarial_gate.domain.config import ReviewerConfig
 from adversarial_gate.reviewers.base import Request, Reviewer, ReviewerError
-from adversarial_gate.reviewers.failures import classify, failure
+from adversarial_gate.reviewers.failures import failure
 from adversarial_gate.system import process
 
 Event = dict[str, Any]
 _UNKNOWN_FLAG = re.compile(r"(?:unknown (?:option|arguments?)|unexpected argument):? '?([\w-]+)", re.I)
+_RENEWAL_HOLDS_SECONDS = 30
 
 
 class Agent(Reviewer):
@@ -25,6 +28,11 @@ class Agent(Reviewer):
     oldest: tuple[int, int, int]
     """Older releases can't be isolated. A newer one that lacks a flag is named at its first call."""
     login: str
+
+    def __init__(self, name: str, config: ReviewerConfig) -> None:
+        super().__init__(name, config)
+        self._renewing = threading.Lock()
+        self._renewed_until = 0.0
 
     def probe(self, env: dict[str, str], deadline: float) -> None:
         found = re.search(r"(\d+)\.(\d+)\.(\d+)", self.version(env, deadline))
@@ -43,20 +51,35 @@ class Agent(Reviewer):
 
     def locate(self, env: dict[str, str]) -> Path:
         name = os.path.expanduser(self.config.executable) or self.program
-        found = shutil.which(name, path=_trusted_path(env))
-        # Windows also looks in the current folder, which is the code under review.
-        if found and (os.path.isabs(found) or self.config.executable):
-            return Path(found).absolute()
-        remedy = f"Install {self.program} (`npm install -g {self.package}`) and log in."
+        if found := process.find(name, env):
+            return Path(found)
+        remedy = (
+            f"Install {self.program} (`npm install -g {self.package}`) and log in. If your terminal finds "
+            "it but a GUI client doesn't, run `adversarial-review init` there."
+        )
         if self.config.executable:
             remedy = f"Correct `executable` under [reviewers.{self.name}]."
         raise ReviewerError("not_installed", f"{name} was not found", remedy)
 
+    def command(self, args: Sequence[str], env: dict[str, str]) -> list[str]:
+        return [*behind_shim(self.locate(env), self.package, self.program, env), *args]
+
+    def renew(self, args: Sequence[str], env: dict[str, str], deadline: float, **holding: str) -> None:
+        """Have it renew its stored login, if that is due, where it can't be stopped halfway."""
+        from adversarial_gate.reviewers import renewal
+
+        with self._renewing:
+            if time.monotonic() > self._renewed_until:
+                startup = renewal.Startup(self.command(args, env), **holding)
+                renewal.renew(self.program, startup, _confined(env), deadline)
+                self._renewed_until = time.monotonic() + _RENEWAL_HOLDS_SECONDS
+
     def query(self, args: Sequence[str], env: dict[str, str], deadline: float) -> process.Finished:
         """Run it in an empty folder: in a checkout it would read the checkout's settings."""
         with tempfile.TemporaryDirectory(prefix="adversarial-review-", ignore_cleanup_errors=True) as empty:
-            argv = [str(self.locate(env)), *args]
-            return process.run(argv, cwd=Path(empty), env=_confined(env), deadline=deadline)
+            return process.run(
+                self.command(args, env), cwd=Path(empty), env=_confined(env), deadline=deadline
+            )
 
     def stream(
         self,
@@ -74,9 +97,8 @@ class Agent(Reviewer):
             if event := parse_object(line):
                 on_event(event)
 
-        argv = [str(self.locate(request.env)), *args]
         return process.run(
-            argv,
+            self.command(args, request.env),
             cwd=cwd,
             env=_confined(env),
             stdin=stdin,
@@ -87,7 +109,7 @@ class Agent(Reviewer):
         )
 
     def refusal(self, said: str, status: int | None = None, until: float | None = None) -> ReviewerError:
-        return failure(self.name, said, classify(said, status), login=self.login, until=until)
+        return failure(self.name, said, status, login=self.login, until=until)
 
     def crash(self, done: process.Finished) -> ReviewerError:
         """For a run that did not report its own failure. The model's words are no evidence of the cause."""
@@ -101,6 +123,26 @@ class Agent(Reviewer):
     def _too_old(self, why: str) -> ReviewerError:
         remedy = f"Update it: `npm install -g {self.package}@latest`."
         return ReviewerError("model_unusable", f"{self.program} is too old: {why}", remedy)
+
+
+def behind_shim(found: Path, package: str, program: str, env: dict[str, str]) -> list[str]:
+    """What npm's batch file on Windows would start. cmd.exe mangles JSON, and takes only short lines."""
+    if found.suffix.lower() != ".cmd":
+        return [str(found)]
+    # A global package lies under the shim's folder, and a project's package beside it.
+    for folder in (found.parent / "node_modules" / package, found.parent.parent / package):
+        target = table(parse_object(read_optional(folder / "package.json")), "bin").get(program, "")
+        if target.endswith(".exe"):
+            return [str(folder / target)]
+        if target and (node := process.find(str(found.with_name("node")), env) or process.find("node", env)):
+            return [node, str(folder / target)]
+    return [str(found)]
+
+
+def checkout() -> Path:
+    """The top of the work tree that the tool was started in."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
 
 
 def parse_object(text: str) -> Event:
@@ -135,10 +177,6 @@ def read_optional(path: Path) -> str:
         return ""
 
 
-def _trusted_path(env: dict[str, str]) -> str:
-    return os.pathsep.join(process.search_path(env))
-
-
 def _confined(env: dict[str, str]) -> dict[str, str]:
     """With a relative PATH entry, a launcher would run a `node` or `git` that the change brought along."""
-    return env | {"PATH": _trusted_path(env)}
+    return env | {"PATH": os.pathsep.join(process.search_path(env))}

@@ -3,7 +3,9 @@
 import abc
 import contextlib
 import importlib.util
+import os
 import queue
+import re
 import threading
 import time
 from collections.abc import Mapping
@@ -13,13 +15,20 @@ from urllib.parse import urlsplit
 import msgspec
 
 from adversarial_gate.domain.config import ReviewerConfig, Section
+from adversarial_gate.reviewers import instructions
 from adversarial_gate.reviewers.base import Reply, Request, Reviewer, ReviewerError
-from adversarial_gate.reviewers.failures import classify, failure
+from adversarial_gate.reviewers.failures import failure
+from adversarial_gate.reviewers.tools import Toolbox
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import UsageError
 
 # Given no key, an SDK looks for one itself, and would send the vendor's to someone else's server.
 _NO_KEY = "none"
+_READ_BYTES = 200_000
+_LOCAL_READ_BYTES = 40_000  # Other servers often have a small context.
+_NO_TOOLS = (
+    "It opened no files, as its endpoint refused a request with tools. It got the enclosing functions."
+)
 
 
 class Options(Section, frozen=True, kw_only=True):
@@ -29,10 +38,40 @@ class Options(Section, frozen=True, kw_only=True):
     structured: bool = True
     """Whether the endpoint can enforce a JSON Schema."""
     extra_body: dict[str, Any] = msgspec.field(default_factory=dict)
+    responses: bool | None = None
+    """For `openai`: whether to use tools through the Responses API, and not chat completions."""
+    tool_turns: Annotated[int, msgspec.Meta(gt=0)] = 12
+    """How many times the model may ask for tools before it must answer."""
+    tool_bytes: Annotated[int, msgspec.Meta(gt=0)] | None = None
+    """How much its tools may return in one call."""
+
+
+class Conversation:
+    """One call's tools, and its turns so far."""
+
+    def __init__(self, toolbox: Toolbox | None, tool_turns: int) -> None:
+        self.toolbox = toolbox
+        self.most_turns = tool_turns + 1
+        self.turns = self.input_tokens = self.output_tokens = 0
+        self.model = ""
+
+    @property
+    def role(self) -> str:
+        return instructions.role("the folder that your tools open", tools=self.toolbox is not None)
+
+    @property
+    def must_answer(self) -> bool:
+        """Whether the next turn is the last."""
+        return self.turns + 1 >= self.most_turns or self.toolbox is None or self.toolbox.spent
+
+    def count(self, model: str, input_tokens: int, output_tokens: int) -> None:
+        self.turns += 1
+        self.model = model
+        self.input_tokens += input_tokens
+        self.output_tokens += output_tokens
 
 
 class Api(Reviewer):
-    has_tools = False
     sdk: str
     """The module, the package on PyPI and our extra. In capitals, the prefix of its variables."""
     own_url: str
@@ -46,6 +85,7 @@ class Api(Reviewer):
             raise UsageError(f"reviewers.{name}.options: {error}") from None
         if config.base_url and not config.base_url.startswith(("http://", "https://")):
             raise UsageError(f"reviewers.{name}.base_url must start with http:// or https://.")
+        self.may_lack_tools = not self.is_own(os.environ)
 
     def probe(self, env: dict[str, str], deadline: float) -> None:
         if importlib.util.find_spec(self.sdk) is None:
@@ -67,7 +107,7 @@ class Api(Reviewer):
 
         def work() -> None:
             try:
-                outcome.put(self.call(request, key))
+                outcome.put(self._converse(request, key))
             except Exception as error:
                 outcome.put(error)
 
@@ -83,8 +123,29 @@ class Api(Reviewer):
         raise result if isinstance(result, ReviewerError) else self._explain(result, key, request.env)
 
     @abc.abstractmethod
-    def call(self, request: Request, key: str) -> Reply:
-        """One streamed request, with the SDK's retries off. It calls `remaining` at each event."""
+    def call(self, request: Request, key: str, talk: Conversation) -> str:
+        """The model's final text. It streams, with the SDK's retries off, and calls `remaining` often."""
+
+    def _converse(self, request: Request, key: str) -> Reply:
+        talk, note = Conversation(None, self.options.tool_turns), ""
+        if self.config.tools is not False and request.task != "probe":
+            budget = _LOCAL_READ_BYTES if self.may_lack_tools else _READ_BYTES
+            talk.toolbox = Toolbox(request, self.options.tool_bytes or budget)
+        try:
+            text = self.call(request, key, talk)
+        except Exception as error:
+            if not (talk.toolbox and self.may_lack_tools and _may_come_from_tools(error)):
+                raise
+            talk.toolbox, note = None, _NO_TOOLS
+            text = self.call(request, key, talk)
+        return Reply(
+            text=text,
+            model=talk.model,
+            input_tokens=talk.input_tokens,
+            output_tokens=talk.output_tokens,
+            account="" if key == _NO_KEY else f"API key from {self._variable(request.env)}",
+            note=note,
+        )
 
     @property
     def model(self) -> str:
@@ -99,7 +160,7 @@ class Api(Reviewer):
 
     def unfinished(self, reason: str | None) -> ReviewerError:
         """For an answer that didn't end normally. Even if it parses, findings may be missing."""
-        if reason in ("length", "max_tokens", "model_context_window_exceeded"):
+        if reason in ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"):
             remedy = (
                 f"Raise `max_tokens` under [reviewers.{self.name}.options], or the server's context size."
             )
@@ -107,7 +168,7 @@ class Api(Reviewer):
         if reason in ("refusal", "content_filter"):
             return ReviewerError("failed", "the model refused to answer", "Review this with another model.")
         said = f"the answer ended with {reason}" if reason else "the stream ended before the answer did"
-        return failure(self.name, said, "failed", login="")
+        return failure(self.name, said, login="")
 
     def _variable(self, env: dict[str, str]) -> str:
         """The vendor's usual key goes to a `base_url` from config only if config names it."""
@@ -132,10 +193,20 @@ class Api(Reviewer):
         said = " ".join(str(part) for part in (error, error.__cause__) if part) or repr(error)
         if key != _NO_KEY:
             said = said.replace(key, "[key]")
-        state = classify(said, getattr(error, "status_code", None))
         wait = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
         until = time.time() + int(wait) if wait.isdecimal() else None
-        return failure(self.name, said, state, login=self._login(env), until=until)
+        return failure(
+            self.name, said, getattr(error, "status_code", None), login=self._login(env), until=until
+        )
+
+
+def _may_come_from_tools(error: Exception) -> bool:
+    """Servers refuse tools in many words, and the tools' results can overflow a small context."""
+    if isinstance(error, ReviewerError):
+        return error.state == "model_unusable"
+    status = getattr(error, "status_code", None)
+    named = re.search(r"tool|function", str(error), re.I)
+    return status in (400, 413, 422) or (status in (None, 404, 500, 501) and bool(named))
 
 
 def remaining(request: Request) -> float:

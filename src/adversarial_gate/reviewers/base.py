@@ -34,6 +34,13 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     progress: Callable[[str], None] = lambda activity: None
     """Takes a word or two on what the model is doing."""
 
+    @property
+    def readable(self) -> list[Path]:
+        """All the folders that a reviewer may read."""
+        if self.before and self.before.is_dir():
+            return [self.folder, self.before]
+        return [self.folder]
+
 
 class Reply(msgspec.Struct, frozen=True, kw_only=True):
     text: str
@@ -43,7 +50,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
     output_tokens: int = 0
     cost_usd: float | None = None
     account: str = ""
-    """Who paid, such as "Claude subscription" or "API key in ANTHROPIC_API_KEY"."""
+    """Who paid, such as "Claude subscription" or "API key from ANTHROPIC_API_KEY"."""
     note: str = ""
     """What limited this answer, such as being unable to open files. The report shows it."""
 
@@ -77,6 +84,8 @@ class Reviewer(abc.ABC):
     """Unless config gives one. If both are empty, the family is the reviewer's name."""
     has_tools = True
     """Whether it can open files in the snapshot. If not, prompts carry the enclosing functions."""
+    may_lack_tools = False
+    """Whether only a call can show that its tools work. If so, prompts carry those functions as well."""
 
     def __init__(self, name: str, config: ReviewerConfig) -> None:
         """With `--fast`, `config.model` is already the fast model, where the user set one."""

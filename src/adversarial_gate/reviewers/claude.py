@@ -4,12 +4,14 @@ import json
 import os
 import re
 import shlex
+import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from adversarial_gate.reviewers import instructions
 from adversarial_gate.reviewers.agent import Agent, Event, home, parse_object, read_optional, table, total
-from adversarial_gate.reviewers.base import Reply, Request
+from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
 from adversarial_gate.reviewers.failures import classify
 from adversarial_gate.system.text import digest
 
@@ -38,6 +40,11 @@ _CREDENTIAL_COMMANDS = (
     *("awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
 )
 _ACTIVITIES = {"thinking": "thinking", "text": "writing", "StructuredOutput": "writing"}
+_KEY = "ANTHROPIC_API_KEY"
+_TOKENS = ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Vertex AI", "FOUNDRY": "Microsoft Foundry"}
+_RENEWAL_MARGIN_SECONDS = 360  # It renews a token in the last five minutes of its life.
+_GREETING = json.dumps({"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}})
 
 
 class Claude(Agent):
@@ -48,37 +55,66 @@ class Claude(Agent):
     login = "Run `claude auth login`, or correct ANTHROPIC_API_KEY."
 
     def logged_out(self, env: dict[str, str], deadline: float) -> bool:
-        done = self.query(["auth", "status"], _environment(env, _user_settings(env)), deadline)
+        # `auth status` starts to renew an expired login and exits before it has saved the new one, which
+        # logs the user out. So it is asked only where there is no login to lose, and macOS's keychain may
+        # always hold one.
+        if sys.platform == "darwin" or _has_login(env):
+            return False
+        done = self.query(["auth", "status"], self._environment(env), deadline)
         if status := parse_object(done.stdout):
             return status.get("loggedIn") is False
         return done.code != 0 and classify(done.stdout + done.stderr) == "not_authed"
 
     def identity(self, env: dict[str, str]) -> str:
         settings = _user_settings(env)
-        routing = {k: v for k, v in _environment(env, settings).items() if _ROUTING_ENV.fullmatch(k)}
+        routing = {k: v for k, v in _with_settings(env, settings).items() if _ROUTING_ENV.fullmatch(k)}
         return digest(routing, [settings.get(key) for key in _MODEL_SETTINGS])
 
     def ask(self, request: Request) -> Reply:
-        settings = _user_settings(request.env)
+        env = self._environment(request.env)
+        if _may_renew(env):
+            idle = [*_FLAGS, "--input-format", "stream-json"]
+            lock = str(_user_folder(env) / ".oauth_refresh.lock")
+            self.renew(idle, env, request.deadline, greeting=_GREETING, answer="control_response", lock=lock)
         args = [
             *_FLAGS,
             *("--effort", request.effort, "--json-schema", json.dumps(request.schema)),
-            *("--system-prompt", instructions.WITH_TOOLS.format(folder="the working directory")),
+            *("--system-prompt", instructions.role()),
+            *(f"--add-dir={folder}" for folder in request.readable[1:]),
             *(("--model", self.config.model) if self.config.model else ()),
         ]
-        if carried := _carried(settings, home(request.env)):
+        if carried := _carried(_user_settings(request.env), home(request.env)):
             file = request.scratch / "settings.json"
             file.write_text(json.dumps(carried))
             args += ["--settings", str(file)]
         turn = _Turn(self, request.progress)
-        env = _environment(request.env, settings)
         done = self.stream(
             args, request, env, turn.take, cwd=request.folder, stdin=request.prompt, idle=IDLE_SECONDS
         )
         turn.raise_failure()
         if done.code or not turn.result:
             raise self.crash(done)
-        return turn.reply()
+        source = self.config.api_key_env if turn.key_source == _KEY else ""
+        return turn.reply(_account(env, source or turn.key_source))
+
+    def _environment(self, env: dict[str, str]) -> dict[str, str]:
+        """`claude -p` bills any exported key, where the user's own sessions bill only one they approved."""
+        settings = _user_settings(env)
+        env = _with_settings(env, settings)
+        if variable := self.config.api_key_env:
+            if not env.get(variable):
+                raise ReviewerError("not_authed", f"{variable} is not set", f"Set {variable} to an API key.")
+            return env | {_KEY: env[variable]}
+        if not env.get(_KEY):
+            return env
+        answers = table(_user_state(env), "customApiKeyResponses")
+        ending = env[_KEY].strip()[-20:]
+        if ending in answers.get("approved", ()):
+            return env
+        has_another = _has_login(env) or settings.get("apiKeyHelper") or any(map(env.get, _TOKENS))
+        if has_another or ending in answers.get("rejected", ()):
+            del env[_KEY]
+        return env
 
 
 class _Turn:
@@ -88,7 +124,7 @@ class _Turn:
         self.agent, self.progress = agent, progress
         self.result: Event = {}
         self.limit: Event = {}
-        self.model = ""
+        self.model = self.key_source = ""
         self.rejections = 0
 
     def take(self, event: Event) -> None:
@@ -102,7 +138,7 @@ class _Turn:
         elif block := table(event, "event", "content_block"):
             self.progress(_ACTIVITIES.get(block.get("name") or block.get("type", ""), "reading"))
         elif event.get("subtype") == "init":
-            self.model = event.get("model", "")
+            self.model, self.key_source = event.get("model", ""), event.get("apiKeySource", "")
         elif event.get("subtype") == "api_retry":
             self.progress("retrying")
             self.rejections += event.get("error_status") == 401
@@ -119,7 +155,7 @@ class _Turn:
             raise self.agent.refusal(said, 429, total(self.limit, "resetsAt") or None)
         raise self.agent.refusal(said, self.result.get("api_error_status"))
 
-    def reply(self) -> Reply:
+    def reply(self, account: str) -> Reply:
         answer, usage = self.result.get("structured_output"), table(self.result, "usage")
         return Reply(
             text=(self.result.get("result") or "") if answer is None else json.dumps(answer),
@@ -129,15 +165,54 @@ class _Turn:
             ),
             output_tokens=total(usage, "output_tokens"),
             cost_usd=self.result.get("total_cost_usd"),
+            account=account,
         )
 
 
+def _user_folder(env: dict[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
+
+
 def _user_settings(env: dict[str, str]) -> Event:
-    folder = Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
-    return parse_object(read_optional(folder / "settings.json"))
+    return parse_object(read_optional(_user_folder(env) / "settings.json"))
 
 
-def _environment(env: dict[str, str], settings: Event) -> dict[str, str]:
+def _user_state(env: dict[str, str]) -> Event:
+    return parse_object(read_optional(Path(env.get("CLAUDE_CONFIG_DIR") or home(env)) / ".claude.json"))
+
+
+def _has_login(env: dict[str, str]) -> bool:
+    """A login in the keychain shows only by its account."""
+    state = _user_state(env)
+    return bool(_stored_tokens(env) or state.get("oauthAccount") or state.get("primaryApiKey"))
+
+
+def _stored_tokens(env: dict[str, str]) -> Event:
+    return table(parse_object(read_optional(_user_folder(env) / ".credentials.json")), "claudeAiOauth")
+
+
+def _may_renew(env: dict[str, str]) -> bool:
+    # On macOS the keychain comes first, so the file may be out of date.
+    expires = 0 if sys.platform == "darwin" else total(_stored_tokens(env), "expiresAt") / 1000
+    return (
+        bool(_stored_tokens(env) or _user_state(env).get("oauthAccount"))
+        and expires < time.time() + _RENEWAL_MARGIN_SECONDS
+    )
+
+
+def _account(env: dict[str, str], key_source: str) -> str:
+    """`key_source` is where Claude Code says that it took an API key from."""
+    for cloud, name in _CLOUDS.items():
+        if env.get(f"CLAUDE_CODE_USE_{cloud}", "").lower() in ("1", "true", "yes", "on"):
+            return name
+    if env.get("ANTHROPIC_AUTH_TOKEN"):
+        return "token in ANTHROPIC_AUTH_TOKEN"
+    if key_source == "none":
+        return "Claude subscription"
+    return f"API key from {key_source}" if key_source else ""
+
+
+def _with_settings(env: dict[str, str], settings: Event) -> dict[str, str]:
     added = {k: v if isinstance(v, str) else json.dumps(v) for k, v in table(settings, "env").items()}
     return {k: v for k, v in (env | added).items() if not _DROPPED_ENV.fullmatch(k)} | _FIXED_ENV
 

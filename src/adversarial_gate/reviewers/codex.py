@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,9 +11,10 @@ from pathlib import Path
 import msgspec
 
 from adversarial_gate.reviewers import codex_config, instructions
-from adversarial_gate.reviewers.agent import Agent, Event, table, total
+from adversarial_gate.reviewers.agent import Agent, Event, parse_object, read_optional, table, total
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
-from adversarial_gate.reviewers.failures import classify
+from adversarial_gate.reviewers.failures import BRIEF_SECONDS, classify
+from adversarial_gate.system import process
 from adversarial_gate.system.text import digest
 
 _FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules")
@@ -35,10 +37,11 @@ _SETTINGS: Event = {
 # No event names the model, or the wait before a retry. This lets through the log lines that do.
 _LOG_FILTER = "error,codex_otel.trace_safe[{provider_name}]=info,codex_core::responses_retry=warn"
 _WAIT = re.compile(r"responses_retry: .*(?:\d/\d+ in |delay=)(\d+)(?:\.\d+)?s\b")
-_LONGEST_WAIT = 60
 _NOISE = re.compile(r"^.*(?:codex_otel\.|responses_retry|could not create PATH aliases).*\n?", re.M)
 # Codex puts links to its own binary on the PATH of the commands that it runs.
 _FIND_BINARY = 'command -p readlink "$(command -v apply_patch)"'
+_SANDBOX_SECONDS = 20
+_ACCOUNTS = {"chatgpt": "ChatGPT subscription", "apikey": "API key stored by `codex login`"}
 _NESTING = ("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
 _ACTIVITIES = {"reasoning": "thinking", "command_execution": "reading", "agent_message": "writing"}
 
@@ -49,6 +52,7 @@ class Codex(Agent):
     package = "@openai/codex"
     oldest = (0, 145, 0)
     login = "Run `codex login`, or correct CODEX_API_KEY or your provider's key."
+    _sandbox_works = True
 
     def nested(self, env: dict[str, str]) -> bool:
         return any(env.get(name) for name in _NESTING)
@@ -67,11 +71,23 @@ class Codex(Agent):
         except ReviewerError as error:  # The probe, or the call, reports it.
             return error.detail
 
+    def can_read(self, env: dict[str, str]) -> bool:
+        """Its sandbox can't start in many containers, nor on Windows with reads confined."""
+        deadline = time.monotonic() + _SANDBOX_SECONDS
+        try:
+            env = self._prepare(env, deadline)[1]
+            with tempfile.TemporaryDirectory(prefix="adversarial-review-") as folder:
+                sample = Path(folder, "sample.txt").resolve()
+                sample.touch()
+                read = ["cmd", "/c", "type"] if os.name == "nt" else ["cat"]
+                allowed = [sample.parent, *self._own_files(env, deadline)]
+                self._sandbox_works = self._in_sandbox([*read, str(sample)], allowed, env, deadline).code == 0
+        except (process.Timeout, ReviewerError):
+            return False  # The call reports what is wrong.
+        return self._sandbox_works
+
     def ask(self, request: Request) -> Reply:
-        carried, secrets = codex_config.without_secrets(self._user_settings(request.env))
-        # Inside the sandbox, only the system's folders on PATH exist.
-        path = request.env.get("PATH", "") + os.pathsep + os.defpath
-        env = request.env | secrets | {"PATH": path, "RUST_LOG": _LOG_FILTER}
+        carried, env = self._prepare(request.env, request.deadline)
         args, turn = self._arguments(request, carried), _Turn(self, request.progress)
         done = self.stream(
             args, request, env, turn.take, cwd=request.folder, stdin=request.prompt, on_stderr=turn.log
@@ -86,36 +102,66 @@ class Codex(Agent):
             model=logged[1] if logged else self.config.model or carried.get("model", ""),
             input_tokens=total(turn.usage, "input_tokens"),
             output_tokens=total(turn.usage, "output_tokens"),
+            account=_account(carried, env, done.stderr),
         )
+
+    def _prepare(self, env: dict[str, str], deadline: float) -> tuple[Event, dict[str, str]]:
+        """The user's settings and the environment to run it with, once its login is safe to use."""
+        carried, secrets = codex_config.without_secrets(self._user_settings(env))
+        # Inside the sandbox, only the system's folders on PATH exist.
+        env = env | secrets | {"PATH": env.get("PATH", "") + os.pathsep + os.defpath, "RUST_LOG": _LOG_FILTER}
+        if carried.get("forced_login_method") == "chatgpt":
+            env.pop("CODEX_API_KEY", None)  # Codex would take the key for a breach, and log the user out.
+        stored = parse_object(read_optional(codex_config.user_folder(env) / "auth.json"))
+        if stored.get("tokens") or carried.get("cli_auth_credentials_store") in ("keyring", "auto"):
+            # It renews its login before it reads the prompt, and exits when there is none.
+            self.renew([*_FLAGS, *codex_config.overrides(carried | _SETTINGS), "-"], env, deadline)
+        return carried, env
 
     def _arguments(self, request: Request, carried: Event) -> list[str]:
         schema, role = request.scratch / "schema.json", request.scratch / "instructions.txt"
         schema.write_text(json.dumps(request.schema))
-        role.write_text(instructions.WITH_TOOLS.format(folder="the working directory"))
+        role.write_text(instructions.role(tools=self._sandbox_works))
+        allowed = [*request.readable, *self._own_files(request.env, request.deadline)]
         settings = {
             **carried,
             **_SETTINGS,
-            **codex_config.permissions([request.folder, *self._own_files(request)], request.env),
+            **codex_config.permissions(allowed, request.env),
+            "features.shell_tool": self._sandbox_works,
             "model_reasoning_effort": request.effort,
             "model_instructions_file": str(role),
         }
         model = ("-m", self.config.model) if self.config.model else ()
         return [*_FLAGS, "--output-schema", str(schema), *codex_config.overrides(settings), *model, "-"]
 
-    def _own_files(self, request: Request) -> list[Path]:
+    def _own_files(self, env: dict[str, str], deadline: float) -> list[Path]:
         """The sandbox starts each command through Codex's binary, so it must be able to read that."""
-        binary = self.locate(request.env).resolve()
-        links = codex_config.user_folder(request.env) / "tmp"
+        binary = self.locate(env).resolve()
+        links = codex_config.user_folder(env) / "tmp"
         if not codex_config.package(binary) and os.name == "posix" and links.is_dir():
             # It may be a version manager's shim, or a wrapper script.
-            profile = codex_config.overrides(codex_config.permissions([Path("/")], request.env))
-            args = ["sandbox", *profile, "--", "/bin/sh", "-c", _FIND_BINARY]
-            found = Path(self.query(args, request.env, request.deadline).stdout.strip())
+            done = self._in_sandbox(["/bin/sh", "-c", _FIND_BINARY], [Path("/")], env, deadline)
+            found = Path(done.stdout.strip())
             binary = found if found.is_absolute() and found.is_file() else binary
         return codex_config.package(binary) or [binary]
 
+    def _in_sandbox(
+        self, argv: list[str], allowed: list[Path], env: dict[str, str], deadline: float
+    ) -> process.Finished:
+        profile = codex_config.overrides(codex_config.permissions(allowed, env))
+        return self.query(["sandbox", *profile, "--", *argv], env, deadline)
+
     def _user_settings(self, env: dict[str, str]) -> Event:
         return codex_config.user_settings(env, self.config.options.get("profile"))
+
+
+def _account(settings: Event, env: dict[str, str], log: str) -> str:
+    if (provider := settings.get("model_provider", "openai")) != "openai":
+        return f"Codex provider {provider}"
+    if env.get("CODEX_API_KEY"):
+        return "API key from CODEX_API_KEY"
+    mode = re.search(r'codex_otel.* auth_mode="?(\w+)', log)
+    return _ACCOUNTS.get(mode[1].lower(), mode[1]) if mode else ""
 
 
 class _Turn:
@@ -142,7 +188,7 @@ class _Turn:
     def log(self, line: str) -> None:
         """Codex sleeps for as long as a server's Retry-After asks, even for hours."""
         wait = _WAIT.search(line)
-        if wait and int(wait[1]) > _LONGEST_WAIT:
+        if wait and int(wait[1]) > BRIEF_SECONDS:
             status = re.search(r"status(?::|_code=) ?(\d{3})", line)
             said = f"the server asks for a wait of {wait[1]} s" + (f" (status {status[1]})" if status else "")
             raise self.agent.refusal(said, until=time.time() + int(wait[1]))

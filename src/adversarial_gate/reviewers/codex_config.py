@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tomli
 
-from adversarial_gate.reviewers.agent import Event, home, read_optional, table
+from adversarial_gate.reviewers.agent import Event, checkout, home, read_optional, table
 from adversarial_gate.reviewers.base import ReviewerError
 
 # The user's config also holds hooks, MCP servers and trusted folders, so only these are taken from it.
@@ -74,7 +74,7 @@ def without_secrets(settings: Event) -> tuple[Event, dict[str, str]]:
 
 def permissions(readable: Iterable[Path], env: dict[str, str]) -> Event:
     """A profile with no network, no writes, and reads only of `readable` and the system's programs."""
-    private = [home(env).resolve(), _checkout()]
+    private = [home(env).resolve(), checkout()]
     rules = {
         ":minimal": "read",
         **{str(path): "deny" for path in private if any(map(path.is_relative_to, _SYSTEM_FOLDERS))},
@@ -103,11 +103,6 @@ def _toml(value: object) -> str:
     if isinstance(value, list):
         return "[" + ",".join(map(_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _checkout() -> Path:
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
 
 
 def _read(path: Path) -> Event:

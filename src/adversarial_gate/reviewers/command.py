@@ -1,18 +1,15 @@
 """Any program as a reviewer: the prompt on stdin, a JSON answer on stdout."""
 
-import os
-import shutil
-
 import msgspec
 
 from adversarial_gate.reviewers.base import Reply, Request, Reviewer, ReviewerError
-from adversarial_gate.reviewers.failures import classify, failure
+from adversarial_gate.reviewers.failures import classify, explain, failure, is_busy
 from adversarial_gate.system import process
 
 
 class Command(Reviewer):
     def probe(self, env: dict[str, str], deadline: float) -> None:
-        if shutil.which(self.config.command[0], path=env.get("PATH", os.defpath)) is None:
+        if process.find(self.config.command[0], env) is None:
             raise ReviewerError(
                 "not_installed",
                 f"{self.config.command[0]} was not found, or is not executable",
@@ -21,12 +18,16 @@ class Command(Reviewer):
 
     def ask(self, request: Request) -> Reply:
         description = request.scratch / "request.json"
-        fields = {"task": request.task, "schema": request.schema, "findings": request.findings}
-        description.write_bytes(
-            msgspec.json.encode(
-                {**fields, "others": request.others, "model": self.config.model, "effort": request.effort}
-            )
-        )
+        fields = {
+            "task": request.task,
+            "schema": request.schema,
+            "findings": request.findings,
+            "others": request.others,
+            "before": str(request.before) if request.before else None,
+            "model": self.config.model,
+            "effort": request.effort,
+        }
+        description.write_bytes(msgspec.json.encode(fields))
         done = process.run(
             self.config.command,
             cwd=request.folder,
@@ -40,10 +41,9 @@ class Command(Reviewer):
 
     def _failure(self, done: process.Finished) -> ReviewerError:
         said = (done.stderr.strip() or done.stdout.strip())[-1000:]
+        detail = f"exited with status {done.code}: {said}"
+        login = f"Log in to the service that {self.config.command[0]} uses, or correct its key."
+        if is_busy(said):
+            return failure(self.name, detail, login=login)
         state = classify(said)
-        return failure(
-            self.name,
-            f"exited with status {done.code}: {said}",
-            state if state in ("rate_limited", "not_authed") else "failed",
-            login=f"Log in to the service that {self.config.command[0]} uses, or correct its key.",
-        )
+        return explain(self.name, detail, "failed" if state == "model_unusable" else state, login=login)

@@ -8,6 +8,9 @@ from adversarial_gate.reviewers.base import ReviewerError
 from adversarial_gate.system.text import squeeze
 
 _DETAIL_LENGTH = 400
+BRIEF_SECONDS = 60
+"""A limit that ends within this time is waited out."""
+_USUAL_WAIT_SECONDS = 5
 
 
 def _status(code: int) -> str:
@@ -15,17 +18,30 @@ def _status(code: int) -> str:
     return rf"\b(?:http(?:/[\d.]+)?|status|code|error)\W{{1,4}}{code}\b|^{code}\b"
 
 
+# A limit that only money lifts, one that ends by itself after hours, and signs of a moment's overload.
+_BILLING = (
+    r"out of credits|spend(?:ing)? (?:cap|limit)|upgrade to plus|credit balance is too low|insufficient_quota"
+    r"|check your plan and billing"
+)
+_USAGE = (
+    r"\busage[ _-]limit|hit your [\w -]{0,20}limit|quota (?:exceeded|exhausted)"
+    r"|(?:exceeded|exhausted) your [\w ]{0,20}quota"
+)
+_BUSY = (
+    _status(529) + r"|not your usage limit|temporarily limiting|overloaded|at capacity|high (?:demand|load)"
+    r"|process is refreshing"
+)
 _SIGNS: dict[State, str] = {
     "rate_limited": (
-        _status(429) + r"|\b(?:rate|usage)[ -]limit|rate_limit_(?:error|exceeded)|usage_limit_reached"
-        r"|ratelimiterror|hit your [\w -]{0,20}limit|too many requests|quota (?:exceeded|exhausted)"
-        r"|(?:exceeded|exhausted) your [\w ]{0,20}quota|insufficient_quota|resource_exhausted"
-        r"|credit balance is too low"
+        _status(429) + r"|\brate[ -]limit|rate_limit_(?:error|exceeded)|ratelimiterror|too many requests"
+        f"|resource_exhausted|{_USAGE}|{_BILLING}"
     ),
     "not_authed": (
         _status(401) + r"|\bunauthori[sz]ed\b|not (?:logged|signed) in|not authenticated|run /login"
         r"|(?:log|sign) in again|authentication[ _]?(?:error|failed|required)|api key not valid"
         r"|(?:invalid|incorrect)[ _](?:x-)?api[ _-]key|token (?:has |is )?(?:expired|been revoked)"
+        r"|session (?:has )?expired|could not be refreshed|failed to authenticate"
+        r"|client is no longer supported|unsupported_client"
     ),
     "model_unusable": (
         r"model_not_found|issue with the selected model|(?:unknown|invalid|unsupported) model\b"
@@ -50,13 +66,29 @@ def classify(said: str, status: int | None = None) -> State:
     """The HTTP status decides where it is known and telling. Otherwise the words do."""
     if status in _BY_STATUS:
         return _BY_STATUS[status]
-    return next((state for state, sign in _SIGNS.items() if re.search(sign, said, re.I | re.M)), "failed")
+    return next((state for state, sign in _SIGNS.items() if _says(said, sign)), "failed")
 
 
-def failure(name: str, said: str, state: State, *, login: str, until: float | None = None) -> ReviewerError:
+def failure(
+    name: str, said: str, status: int | None = None, *, login: str, until: float | None = None
+) -> ReviewerError:
     """The error for the reviewer `name`. `login` is its remedy for `not_authed`."""
+    now = datetime.now()
+    until = until or reset_time(said, now)
+    if (wait := _brief_wait(said, status, until and until - now.timestamp())) is not None:
+        remedy = "The service is busy. Run the review again in a minute."
+        return ReviewerError("failed", _shorten(said), remedy, retry_after=wait)
+    if status == 402:
+        said = f"{said} (out of credits)"
+    return explain(name, said, classify(said, status), login=login, until=until)
+
+
+def explain(name: str, said: str, state: State, *, login: str, until: float | None = None) -> ReviewerError:
+    """Like `failure`, where the state is known."""
     if state == "not_authed":
         remedy = login
+    elif state == "rate_limited" and _says(said, _BILLING) and not until:
+        remedy = f"Add credits, raise the spending cap or change the plan of the account that {name} uses."
     elif state == "rate_limited":
         remedy = "Wait for the limit to reset, or raise it with the vendor. Reviews resume by themselves."
         until = until or reset_time(said, datetime.now())
@@ -67,6 +99,27 @@ def failure(name: str, said: str, state: State, *, login: str, until: float | No
     else:
         remedy = f"Run the review again later. If it fails again, run {name} by hand to see why."
     return ReviewerError(state, _shorten(said), remedy, until=until if state == "rate_limited" else None)
+
+
+def is_busy(said: str) -> bool:
+    """Whether the words say that the service, and not the account, is at its limit."""
+    return _says(said, _BUSY)
+
+
+def _brief_wait(said: str, status: int | None, asked: float | None) -> float | None:
+    """The seconds to wait if this is a brief throttle. `asked` is the wait that the vendor named."""
+    brief = asked is not None and asked <= BRIEF_SECONDS
+    if status not in (503, 529) and not is_busy(said):
+        if classify(said, status) != "rate_limited":
+            return None
+        # A usage limit always says what it is or when it ends. A bare 429 is about requests per minute.
+        if not brief and (asked is not None or status == 402 or _says(said, f"{_USAGE}|{_BILLING}")):
+            return None
+    return max(asked or 0, 1) if brief else _USUAL_WAIT_SECONDS
+
+
+def _says(said: str, sign: str) -> bool:
+    return bool(re.search(sign, said, re.I | re.M))
 
 
 def reset_time(said: str, now: datetime) -> float | None:

@@ -40,6 +40,16 @@ _ROUTING_ENV = re.compile(r"GEMINI_MODEL|GOOGLE_\w+_BASE_URL|GOOGLE_GENAI_USE_\w
 _LOGIN_ENV = re.compile(
     r"(GEMINI|GOOGLE)_API_KEY|GOOGLE_GENAI_USE_\w+|GEMINI_CLI_USE_COMPUTE_ADC|CLOUD_SHELL"
 )
+_LOGIN_VARIABLES = {
+    "GOOGLE_GENAI_USE_GCA": "oauth-personal",
+    "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai",
+    "GEMINI_API_KEY": "gemini-api-key",
+}
+_ACCOUNTS = {
+    "oauth-personal": "Google account",
+    "vertex-ai": "Google Vertex AI",
+    "gemini-api-key": "Gemini API key",
+}
 _DOTENV = re.compile(
     r"""^\s*(?:export\s+)?(GEMINI_(?:API_KEY\w*|MODEL)|GOOGLE_\w+)\s*=\s*["']?([^"'#\r\n]*)""", re.M
 )
@@ -51,7 +61,10 @@ class Gemini(Agent):
     program = "gemini"
     package = "@google/gemini-cli"
     oldest = (0, 57, 0)  # 0.51 loads GEMINI.md from the snapshot, whatever it is told.
-    login = "Run `gemini` once and sign in, or correct GEMINI_API_KEY."
+    login = (
+        "Set GEMINI_API_KEY to a key from Google AI Studio, and choose it under /auth in `gemini`. "
+        "Signing in with Google works only for an organisation's account."
+    )
 
     def version(self, env: dict[str, str], deadline: float) -> str:
         """From its manifest: `--version` takes seconds."""
@@ -70,14 +83,15 @@ class Gemini(Agent):
     def ask(self, request: Request) -> Reply:
         # On stdin, `@word` in a diff would be replaced by a file. The system prompt is left alone.
         task, policy, empty = (request.scratch / name for name in ("task.md", "policy.toml", "empty"))
-        role = instructions.WITH_TOOLS.format(folder=request.folder)
+        role = instructions.role(str(request.folder))
         task.write_bytes(f"{role} Tools take absolute paths.\n\n{request.prompt}".encode())
         policy.write_text(_POLICY)
         empty.mkdir()
         args = [
             *("-p", f"Carry out the task. {instructions.answer_format(request.schema)}", "-o", "stream-json"),
             *("-m", self._model(request), "--policy", str(policy), "-e", "none"),
-            *("--allowed-mcp-server-names", "none", "--include-directories", str(request.folder)),
+            *("--allowed-mcp-server-names", "none"),
+            *(f"--include-directories={folder}" for folder in request.readable),
         ]
         env = _variables(request.env) | {
             "GEMINI_CLI_HOME": str(_private_home(request)),
@@ -99,7 +113,7 @@ class Gemini(Agent):
             raise self.refusal(said, next((s for s in (401, 403, 429) if done.code in (s, s % 256)), None))
         if done.code or not turn.result:
             raise self.crash(done)
-        return turn.reply()
+        return turn.reply(_account(request.env))
 
     def _model(self, request: Request) -> str:
         """It has no setting for effort, and its default, `auto`, spends a call on choosing a model."""
@@ -131,14 +145,23 @@ class _Turn:
         elif kind == "result":
             self.result = event
 
-    def reply(self) -> Reply:
+    def reply(self, account: str) -> Reply:
         stats = table(self.result, "stats")
         return Reply(
             text=self.text,
             model=", ".join(table(stats, "models")) or self.model,
             input_tokens=total(stats, "input_tokens"),
             output_tokens=total(stats, "output_tokens"),
+            account=account,
         )
+
+
+def _account(env: dict[str, str]) -> str:
+    """The login that is chosen in its settings comes before any in the environment."""
+    variables = _variables(env)
+    chosen = table(_user_settings(env), "security", "auth").get("selectedType")
+    implied = next((kind for name, kind in _LOGIN_VARIABLES.items() if variables.get(name)), "")
+    return _ACCOUNTS.get(chosen or implied, chosen or implied)
 
 
 def _user_folder(env: dict[str, str]) -> Path:

@@ -1,12 +1,20 @@
-"""Any endpoint with OpenAI's chat completions as a reviewer: OpenAI, a gateway, llama.cpp or Ollama."""
+"""OpenAI's API, or any endpoint with its chat completions, as a reviewer: a gateway, llama.cpp or Ollama."""
 
 import os
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from adversarial_gate.domain.config import ReviewerConfig
-from adversarial_gate.reviewers import instructions
-from adversarial_gate.reviewers.api import Api, remaining
-from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
+from adversarial_gate.reviewers import instructions, tools
+from adversarial_gate.reviewers.agent import parse_object
+from adversarial_gate.reviewers.api import Api, Conversation, remaining
+from adversarial_gate.reviewers.base import Request, ReviewerError
+from adversarial_gate.system.text import digest
+
+if TYPE_CHECKING:
+    import openai
+
+Message = dict[str, Any]
 
 
 class OpenAI(Api):
@@ -18,59 +26,156 @@ class OpenAI(Api):
         super().__init__(name, config)
         self.default_family = "openai" if self.is_own(os.environ) else ""
 
-    def call(self, request: Request, key: str) -> Reply:
+    def call(self, request: Request, key: str, talk: Conversation) -> str:
         import openai
 
         url = self.url(request.env)
-        text, model, ending, usage, refused = "", self.model, None, None, False
-        with (
-            openai.OpenAI(api_key=key, base_url=url, max_retries=0, timeout=remaining(request)) as client,
-            client.chat.completions.create(stream=True, **self._arguments(request)) as stream,
+        # In chat completions, OpenAI's own models refuse tools together with an effort.
+        responses = self.is_own(request.env) if self.options.responses is None else self.options.responses
+        with openai.OpenAI(api_key=key, base_url=url, max_retries=0, timeout=remaining(request)) as client:
+            if talk.toolbox and responses:
+                return self._respond(client, request, talk, talk.toolbox)
+            return self._chat(client, request, talk)
+
+    def _respond(
+        self, client: "openai.OpenAI", request: Request, talk: Conversation, toolbox: tools.Toolbox
+    ) -> str:
+        """The Responses API, in the SDK's own tool loop."""
+        from openai.lib.responses_tool_runner import RegisteredFunction, ResponsesToolRunner
+
+        def on_event(event: Any) -> None:
+            remaining(request)
+            request.progress("writing" if event.type == "response.output_text.delta" else "thinking")
+            if event.type == "response.incomplete":
+                raise self.unfinished(getattr(event.response.incomplete_details, "reason", None))
+            if event.type == "response.failed":
+                raise RuntimeError(str(event.response.error))
+
+        declared: list[Any] = [{"type": "function", "strict": True, **tool} for tool in tools.definitions()]
+        runner = ResponsesToolRunner(
+            functions=[RegisteredFunction(tool, partial(toolbox.run, tool["name"])) for tool in declared]
+        )
+        arguments: Any = {
+            "model": self.model,
+            "instructions": f"{talk.role} {instructions.answer_format(request.schema)}",
+            "input": [{"role": "user", "content": request.prompt}],
+            "store": False,
+            "prompt_cache_key": digest(request.prompt),
+            "extra_body": self.options.extra_body,
+        }
+        if self.options.structured:
+            arguments["text"] = {"format": {"type": "json_schema", **_strict(request)}}
+        if self._reasons(request):
+            arguments |= {"reasoning": {"effort": request.effort}, "include": ["reasoning.encrypted_content"]}
+        if self.options.max_tokens:
+            arguments["max_output_tokens"] = self.options.max_tokens
+        for turn in runner.iterate(
+            client, arguments, max_steps=talk.most_turns, stream=True, on_event=on_event
         ):
+            response, usage = turn.response, turn.response.usage
+            talk.count(
+                response.model, usage.input_tokens if usage else 0, usage.output_tokens if usage else 0
+            )
+            if talk.must_answer and not turn.final:
+                turn.append_user_text(tools.LIMIT_REACHED)
+        if not response.output_text:
+            raise self.unfinished("refusal")
+        return response.output_text
+
+    def _chat(self, client: "openai.OpenAI", request: Request, talk: Conversation) -> str:
+        """Chat completions, for which the SDK has no tool loop.
+
+        A local server that enforces a schema can't also call a tool. So the schema is enforced in a last
+        turn without tools, which is needed only if the model has not given such an answer by itself.
+        """
+        # Local servers enforce the schema without showing it to the model.
+        system = f"{talk.role} {instructions.answer_format(request.schema)}"
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": request.prompt}]
+        offered = [{"type": "function", "function": tool} for tool in tools.definitions()]
+        while talk.toolbox and not talk.must_answer:
+            said = self._turn(client, request, talk, messages=messages, tools=offered)
+            if not said.get("tool_calls"):
+                if (
+                    not self.options.structured
+                    or parse_object(said["content"]).keys() & request.schema["required"]
+                ):
+                    return str(said["content"])
+                break
+            messages.append(said)
+            for call in said["tool_calls"]:
+                result = talk.toolbox.run(
+                    call["function"]["name"], parse_object(call["function"]["arguments"])
+                )
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+        last: dict[str, Any] = {"messages": messages}
+        if messages[-1]["role"] == "tool":  # Some servers reject results of tools that are not declared.
+            last |= {"tools": offered, "tool_choice": "none"}
+        if self.options.structured:
+            last["response_format"] = {"type": "json_schema", "json_schema": _strict(request)}
+        return str(self._turn(client, request, talk, **last)["content"])
+
+    def _turn(
+        self, client: "openai.OpenAI", request: Request, talk: Conversation, **arguments: Any
+    ) -> Message:
+        own = self.is_own(request.env)
+        if self._reasons(request):
+            arguments["reasoning_effort"] = request.effort
+        if self.options.max_tokens:
+            arguments["max_completion_tokens" if own else "max_tokens"] = self.options.max_tokens
+        arguments |= {"stream_options": {"include_usage": True}, "extra_body": self.options.extra_body}
+        said: Message = {"role": "assistant", "content": ""}
+        model, ending, usage, refused = self.model, None, None, False
+        with client.chat.completions.create(model=self.model, stream=True, **arguments) as stream:
             for chunk in stream:
                 remaining(request)
                 model, usage = chunk.model or model, chunk.usage or usage
                 for choice in chunk.choices or ():
                     ending = choice.finish_reason or ending
                     if choice.delta:  # Azure sends its filter's verdicts as choices without one.
-                        text += choice.delta.content or ""
                         refused = refused or bool(choice.delta.refusal)
-                request.progress("writing" if text else "thinking")
-        if refused or ending != "stop":
+                        accumulate(said, choice.delta.to_dict())
+                request.progress("writing" if said["content"] else "thinking")
+        tokens = (usage and usage.prompt_tokens) or 0
+        talk.count(model, tokens, (usage and usage.completion_tokens) or 0)
+        if refused or ending not in ("stop", "tool_calls"):
             raise self.unfinished("refusal" if refused else ending)
-        if usage and not self.is_own(request.env) and was_cut(request.prompt, usage.prompt_tokens or 0):
+        if not own and was_cut("".join(message["content"] for message in arguments["messages"]), tokens):
             raise ReviewerError(
                 "model_unusable",
-                f"the server read only {usage.prompt_tokens:,} tokens of the prompt",
+                f"the server read only {tokens:,} tokens of the prompt",
                 "Raise its context size (Ollama: OLLAMA_CONTEXT_LENGTH), or lower `budget.part_bytes`.",
             )
-        return Reply(
-            text=text,
-            model=model,
-            input_tokens=(usage and usage.prompt_tokens) or 0,
-            output_tokens=(usage and usage.completion_tokens) or 0,
-        )
+        return said
 
-    def _arguments(self, request: Request) -> dict[str, Any]:
-        own = self.is_own(request.env)
-        # Local servers enforce the schema without showing it to the model.
-        system = f"{instructions.ROLE} {instructions.answer_format(request.schema)}"
-        arguments: dict[str, Any] = {
-            "model": self.model,
-            "messages": [{"role": "system", "content": system}, {"role": "user", "content": request.prompt}],
-            "stream_options": {"include_usage": True},
-            "extra_body": self.options.extra_body,
-        }
-        if self.options.structured:
-            schema = {"name": request.task, "strict": True, "schema": request.schema}
-            arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
-        # A model that doesn't reason may reject an effort, and other servers mostly run such models.
-        wanted = own or self.config.effort is not None
-        if wanted if self.options.reasoning is None else self.options.reasoning:
-            arguments["reasoning_effort"] = request.effort
-        if self.options.max_tokens:
-            arguments["max_completion_tokens" if own else "max_tokens"] = self.options.max_tokens
-        return arguments
+    def _reasons(self, request: Request) -> bool:
+        """A model that doesn't reason may reject an effort, and other servers mostly run such models."""
+        if self.options.reasoning is None:
+            return self.is_own(request.env) or self.config.effort is not None
+        return self.options.reasoning
+
+
+def _strict(request: Request) -> dict[str, Any]:
+    return {"name": request.task, "strict": True, "schema": request.schema}
+
+
+def accumulate(message: Message, delta: dict[str, Any]) -> None:
+    """Add a streamed piece to the model's message, keeping what its server wants to be sent back."""
+    for field in ("content", "reasoning_content"):
+        if delta.get(field):
+            message[field] = message.get(field, "") + delta[field]
+    for piece in delta.get("tool_calls") or ():
+        calls = message.setdefault("tool_calls", [])
+        index, function = piece.pop("index", None) or 0, piece.pop("function", None) or {}
+        # Some servers give every call the index 0, so a new id starts a new call.
+        if (piece.get("id") and all(call["id"] != piece["id"] for call in calls)) or index >= len(calls):
+            empty = {"name": "", "arguments": ""}
+            calls.append(
+                {**piece, "id": piece.get("id") or f"call_{index}", "type": "function", "function": empty}
+            )
+            index = len(calls) - 1
+        target = calls[index]["function"]
+        target["name"] = target["name"] or function.get("name") or ""
+        target["arguments"] += function.get("arguments") or ""
 
 
 def was_cut(prompt: str, tokens: int) -> bool:
