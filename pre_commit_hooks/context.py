@@ -3,11 +3,13 @@
 import math
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from adversarial_gate.domain.options import Options
+from adversarial_gate.install import runner_config
 from adversarial_gate.resolve.pushes import Push
 from adversarial_gate.system.git import run_git
 
@@ -23,7 +25,7 @@ def in_context(options: Options) -> tuple[Options, list[Push]]:
         options = replace(options, in_hook=True, under_runner=True, stash=runner_stash())
     if is_push() and not (options.staged or options.head):
         return options, [_push()]
-    if "GIT_INDEX_FILE" in env and "GIT_AUTHOR_DATE" in env and not options.head:
+    if is_commit() and not options.head:
         # A commit. A hook that takes minutes there can cost the user their edits, so models are opt-in.
         options = replace(
             options, in_hook=True, staged=True, tier=options.tier if options.staged else "checks"
@@ -35,6 +37,10 @@ def in_context(options: Options) -> tuple[Options, list[Push]]:
         base = options.base or env["PRE_COMMIT_FROM_REF"]
         return replace(options, base=base, head=env.get("PRE_COMMIT_TO_REF")), []
     return options, []
+
+
+def is_commit() -> bool:
+    return "GIT_INDEX_FILE" in os.environ and "GIT_AUTHOR_DATE" in os.environ
 
 
 def is_push() -> bool:
@@ -82,7 +88,8 @@ def _lefthook_stash() -> Path | None:
         Path.cwd(), ("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"), os.environ
     )
     own, common = map(Path, os.fsdecode(found).split("\n")[:2])
-    patch = common / "info" / f"lefthook-unstaged{f'.{own.name}' * (own != common)}.patch"
+    name = "lefthook-unstaged" if own == common else f"lefthook-unstaged.{own.name}"
+    patch = common / "info" / f"{name}.patch"
     return patch if patch.exists() else None
 
 
@@ -91,3 +98,13 @@ def _patch_folders() -> list[Path]:
     cache = Path(env.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     prek = env.get("PREK_HOME") or Path(env.get("LOCALAPPDATA", cache) if os.name == "nt" else cache, "prek")
     return [Path(env.get("PRE_COMMIT_HOME") or cache / "pre-commit"), Path(prek).expanduser() / "patches"]
+
+
+def runner_config_in_use(command: Sequence[str]) -> Path:
+    """A runner starts its hooks in the project's folder. pre-commit doesn't read prek's own file."""
+    named = runner_config.option(command, "--config", "-c")
+    if named:
+        return Path(os.path.abspath(named))
+    if "PREK_HOOK_STAGE" in os.environ:
+        return runner_config.find(Path.cwd())
+    return Path.cwd() / runner_config.FILES[1]

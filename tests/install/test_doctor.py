@@ -58,7 +58,7 @@ def test_a_fresh_machine_gets_remedies(bare):
     bare.start()
     result = bare.cli("doctor")
     assert result.code == 1
-    for words in ("not_installed", "npm install -g @openai/codex", "adversarial-review init", "1 problem."):
+    for words in ("not_installed", "npm install -g @openai/codex", "adversarial-review init", "3 problems."):
         assert words in result.stdout
 
 

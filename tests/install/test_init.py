@@ -1,18 +1,38 @@
 import json
 import os
+import shlex
+import sys
 
 import pytest
 import tomli
 import yaml
 
-from adversarial_gate.install import hooks, linters, runner_config
+from adversarial_gate.install import entries, hooks, linters
 from adversarial_gate.resolve import config_files
-from support.runners import logged, on_remote, use
+from support.runners import logged, needs_old_git, on_remote, use
 from support.stories import CODE, fingerprint, raise_bug
 
 CONFIG = ".pre-commit-config.yaml"
 REPO = {"repo": "https://example.invalid/gate", "rev": "1234e56", "hooks": [{"id": "adversarial-review"}]}
 THEIRS = '#!/bin/sh\nwhile read -r ref rest; do echo "their hook saw $ref"; done\n'
+THEIR_CONFIG = """\
+repos:
+  - repo: local
+    hooks:
+      - {id: theirs, name: their hook, entry: git version, language: system, pass_filenames: false}
+"""
+KINDS = ["none", "pre-commit", "prek", "elsewhere", "lefthook", "husky"]
+FIRST_PUSH_HOOK = """\
+#!/bin/sh
+# Written by `adversarial-review init`. Delete this file to remove the hook.
+program=$(git config adversarial-review.program) && command -v "$program" >/dev/null || \
+program=adversarial-review
+status=0
+"$program" pre-push "$@" || status=$?
+[ $status = 126 ] || [ $status = 127 ] || exit $status
+echo "WARNING: adversarial-review could not be started, so THIS PUSH WAS NOT REVIEWED." >&2
+echo "Install it again, then run: adversarial-review init" >&2
+"""
 
 
 def two_branches(project):
@@ -38,143 +58,268 @@ def executable(project, name, text):
     return project.root / name
 
 
-@pytest.mark.parametrize(
-    ("runner", "flags"), [("pre-commit", ()), ("prek", ()), ("pre-commit", ("--native",))]
-)
-def test_after_init_a_defect_in_the_second_ref_blocks(project, runner, flags):
-    use(project, runner)
-    assert project.cli("init", *flags).code == 0
-    before = fingerprint(project)
-    assert project.cli("init", *flags).code == 0
-    assert fingerprint(project) == before
-    assert (project.root / CONFIG).exists() == (not flags)
-
+def assert_gated(project):
+    """A check stops a commit, and a defect in the second ref stops a push, with one report for each."""
+    project.commit({}, "Set up")
+    project.write({"merged.py": "<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> other\n"})
+    project.git("add", "merged.py")
+    result = project.run("git", "commit", "-m", "Change")
+    assert result.code == 1 and result.output.count("BLOCKED") == 1, result.output
+    assert "NOT reviewed" not in result.output
+    project.git("reset", "-q", "--hard")
     two_branches(project)
     assert assert_blocks(project).output.count("BLOCKED") == 1
-    assert [(run["branch"], run["gate"]) for run in logged(project)] == [("a", "pass"), ("b", "fail")]
 
 
-def test_with_no_runner_it_installs_plain_hooks(project):
-    use(project, "none")
-    assert "not found" in project.cli("init").stdout
-    assert hooks.owner(project.root / ".git/hooks/pre-push") == "us"
-    assert not (project.root / CONFIG).exists()
+def husky(project):
+    """The files and the setting that husky 9 makes."""
+    start = (
+        '#!/bin/sh\nown="$(dirname "$0")/../$(basename "$0")"\n[ ! -f "$own" ] || exec sh -e "$own" "$@"\n'
+    )
+    for stage in ("pre-commit", "pre-push", "post-commit"):
+        executable(project, f".husky/_/{stage}", start)
+    project.write({".husky/_/.gitignore": "*"})
+    project.git("config", "core.hooksPath", ".husky/_")
 
 
-def test_going_from_plain_hooks_to_a_runner_checks_a_commit_once(project):
-    project.cli("init", "--native")
+def set_up(project, kind):
+    """A repository's own hooks, before it has heard of us. Each prints `their hook`."""
+    use(project, kind if kind in ("prek", "lefthook") else "pre-commit")
+    if kind in ("pre-commit", "prek"):
+        project.commit({CONFIG: THEIR_CONFIG})
+        project.run(kind, "install")
+    elif kind == "elsewhere":
+        project.commit({f"backend/{CONFIG}": THEIR_CONFIG})
+        project.run("pre-commit", "install", "-c", f"backend/{CONFIG}")
+    elif kind == "lefthook":
+        job = "{jobs: [run: echo their hook]}"
+        project.commit({"lefthook.yml": f"pre-commit: {job}\npre-push: {job}\n"})
+        project.run("lefthook", "install")
+    elif kind == "husky":
+        husky(project)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_after_init_commits_and_pushes_are_gated(project, kind):
+    set_up(project, kind)
+    assert project.cli("init").code == 0
+    before = fingerprint(project)
+    assert project.cli("init").code == 0
+    assert fingerprint(project) == before
+
+    assert_gated(project)
+    assert [run["gate"] for run in logged(project)] == ["fail", "pass", "fail"]
+    pushed = project.run("git", "push", "origin", "a")
+    assert pushed.code == 0 and ("their hook" in pushed.output) == (kind == "lefthook")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_uninstall_restores_every_byte(project, kind):
+    set_up(project, kind)
+    project.write({"ruff.toml": "", ".claude/settings.json": '{"permissions":{"ask":["Bash(rm *)"]}}'})
+    before = fingerprint(project), set(project.root.rglob("*"))
+    assert project.cli("init", "--warm", "--agent=claude", "--agent=codex", "--stop-hook").code == 0
+    assert project.cli("uninstall").code == 0
+    assert (fingerprint(project), set(project.root.rglob("*"))) == before
+    assert "nothing" in project.cli("uninstall").stdout
+
+
+def test_uninstall_keeps_what_was_changed_after_init(project):
+    project.write({CONFIG: THEIR_CONFIG, "ruff.toml": "", config_files.PROJECT_FILE: None})
+    project.cli("init", "--agent=claude", "--stop-hook")
+    project.run("pre-commit", "install")  # It renames our commit hook.
+    later = "  - repo: meta\n    hooks: [{id: identity}]\n"
+    settings = project.root / ".claude/settings.json"
+    edited = json.loads(settings.read_text()) | {"model": "theirs"}
+    edited["permissions"]["ask"].append("Bash(rm *)")
+    settings.write_text(json.dumps(edited))
+    for name, text in ((CONFIG, later), (config_files.PROJECT_FILE, "deep_lines = 9\n")):
+        project.write({name: (project.root / name).read_text() + text})
+
+    result = project.cli("uninstall")
+    assert result.code == 1 and f"{config_files.PROJECT_FILE} was edited" in result.stdout
+    assert (project.root / CONFIG).read_text() == THEIR_CONFIG + later
+    assert json.loads(settings.read_text()) == {"permissions": {"ask": ["Bash(rm *)"]}, "model": "theirs"}
+    assert [path.name for path in (project.root / ".git/hooks").iterdir()] == ["pre-commit"]
+
+
+@pytest.mark.parametrize("kind", ["none", "pre-commit"])
+def test_a_branch_from_before_init_is_gated(project, kind):
+    set_up(project, kind)
+    project.git("branch", "older")
     project.cli("init")
-    project.git("add", "-A")
-    project.git("commit", "-m", "Set up")
-    assert len(logged(project)) == 1
+    assert (project.root / CONFIG).exists() == (kind != "none")
+    project.commit({}, "Adopt")
+    project.git("switch", "-q", "older")
+    project.git("branch", "-f", "feature")
+    project.git("switch", "-q", "feature")
+    assert_gated(project)
 
 
-@pytest.mark.parametrize("flags", [(), ("--native",)])
-def test_an_existing_hook_is_left_alone_and_the_advice_works(project, flags):
-    hook = executable(project, ".git/hooks/pre-push", THEIRS)
-    result = project.cli("init", *flags)
-    assert result.code == 1 and hook.read_text() == THEIRS
-    assert [path.name for path in hook.parent.glob("pre-push*")] == ["pre-push"]
+def test_a_teammate_with_only_the_commit_hook_is_given_a_command_that_works(project):
+    set_up(project, "pre-commit")
+    project.cli("init")
+    project.commit({}, "Adopt")
+    project.git("clone", "-q", "--template=", "--no-local", ".", "../teammate")
+    teammate = project.at(project.folder / "teammate")
+    teammate.run("pre-commit", "install")
 
-    lines = result.stdout.partition("after any #! line.\n\n")[2]
-    hook.write_text(THEIRS.replace("\n", f"\n{lines}", 1))
-    assert project.cli("init", *flags).code == 0
-    two_branches(project)
-    assert_blocks(project)
+    result = teammate.run("git", "commit", "--allow-empty", "-m", "Change")
+    (line,) = [line for line in result.output.splitlines() if "NOT reviewed" in line]
+    assert result.code == 0 and teammate.cli("doctor").code == 1
+    assert teammate.run(*shlex.split(line.partition("Run: ")[2])).code == 0
+    assert "NOT reviewed" not in teammate.run("git", "commit", "--allow-empty", "-m", "Change").output
+    assert teammate.cli("doctor").code == 0 and teammate.git("status", "--porcelain") == ""
+
+
+def test_doctor_notices_husky_taking_the_hooks_over(project):
+    project.write({".husky/commit-msg": ""})
+    assert "husky is not installed here yet" in project.cli("init").stdout
+    husky(project)
+    result = project.cli("doctor")
+    assert result.code == 1 and ".husky/_" in result.stdout
+    assert project.cli("init").code == project.cli("doctor").code == 0
+
+
+@needs_old_git
+@pytest.mark.parametrize("folder", [".git/hooks", ".husky"])
+def test_an_existing_hook_is_left_alone_and_the_advice_works(project, folder):
+    if folder == ".husky":
+        husky(project)
+    theirs = {"pre-commit": "#!/bin/sh\necho their hook\n", "pre-push": THEIRS}
+    files = [executable(project, f"{folder}/{stage}", text) for stage, text in theirs.items()]
+    result = project.cli("init")
+    assert result.code == 1 and [file.read_text() for file in files] == list(theirs.values())
+
+    for file, advice in zip(files, result.stdout.split("NOT INSTALLED YET")[1:], strict=True):
+        file.write_text(theirs[file.name].replace("\n", "\n" + advice.partition("\n\n")[2], 1))
+    assert project.cli("init").code == 0
+    assert_gated(project)
     assert "their hook saw refs/heads/a" in project.run("git", "push", "origin", "a").output
 
+    (project.bin / "adversarial-review").unlink()  # As for a teammate who lacks it.
+    for command in (("commit", "--allow-empty", "-m", "Change"), ("push", "origin", "b")):
+        result = project.run("git", *command)
+        assert result.code == 0 and "WARNING: adversarial-review" in result.output
+        assert "their hook" in result.output
 
-def test_a_tracked_hooks_folder_gains_only_what_it_lacks(project):
-    theirs = executable(project, "hooks/pre-commit", "#!/usr/bin/env python3\n")
+
+def test_with_a_new_git_an_existing_hook_needs_no_edit(project):
+    if needs_old_git.args == (False,):
+        pytest.skip("Git runs the hooks in its config from 2.54 on.")
+    for stage in ("pre-commit", "pre-push"):
+        executable(project, f".git/hooks/{stage}", THEIRS)
+    config = (project.root / ".git/config").read_bytes()
+    assert project.cli("init").code == 0
+    assert_gated(project)
+    assert project.cli("uninstall").code == 0 and (project.root / ".git/config").read_bytes() == config
+
+
+@needs_old_git
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("#!/usr/bin/env python3\n", 'stop if it fails:\n\nadversarial-review pre-push "$@"'),
+        ('#!/bin/sh\n# adversarial-review pre-push "$@"\n', "Add this at its top"),
+        ('#!/bin/sh\nexec git lfs pre-push "$@"\nadversarial-review pre-push "$@"\n', "Add this at its top"),
+    ],
+)
+def test_a_tracked_hooks_folder_gains_only_what_it_lacks(project, text, said):
+    theirs = executable(project, "hooks/pre-push", text)
     project.commit({})
     project.git("config", "core.hooksPath", "hooks")
 
     result = project.cli("init")
-    assert (
-        result.code == 1 and "Have it run this" in result.stdout and "git add hooks/pre-push" in result.stdout
-    )
-    assert theirs.read_text() == "#!/usr/bin/env python3\n"
-    assert project.git("status", "--porcelain") == "?? hooks/pre-push"
-    assert str(project.folder) not in (project.root / "hooks/pre-push").read_text()
+    assert result.code == 1 and said in result.stdout and "git add hooks/pre-commit" in result.stdout
+    assert theirs.read_text() == text
+    assert project.git("status", "--porcelain") == "?? hooks/pre-commit"
+    assert str(project.folder) not in (project.root / "hooks/pre-commit").read_text()
 
 
-def test_a_hooks_folder_that_other_repositories_share_is_not_written_to(project):
-    project.git("config", "--global", "core.hooksPath", str(project.home / "hooks"))
-    result = project.cli("init")
-    assert result.code == 1 and 'adversarial-review pre-push "$@"' in result.stdout
-    assert not (project.home / "hooks").exists()
-
-
-def test_a_taken_legacy_slot_is_named(project):
-    project.write({CONFIG: "repos: []\n"})
-    executable(project, ".git/hooks/pre-push", THEIRS)
-    project.run("pre-commit", "install", "--hook-type=pre-push")
-    result = project.cli("init")
-    assert result.code == 1 and "pre-push.legacy is left as it is" in result.stdout
-    assert (project.root / ".git/hooks/pre-push.legacy").read_text() == THEIRS
-
-
-def test_a_hook_that_git_ignores_is_not_counted(project):
-    project.cli("init", "--native")
-    (project.root / ".git/hooks/pre-push").chmod(0o644)
-    result = project.cli("init", "--native")
-    assert result.code == 1 and "not executable" in result.stdout
-
-
-def test_lefthooks_advice_works(project):
-    use(project, "lefthook")
-    project.write(
-        {"lefthook.yml": "pre-commit: {jobs: [run: git version]}\npre-push: {jobs: [run: git version]}\n"}
-    )
-    project.run("lefthook", "install")
-    result = project.cli("init")
-    assert result.code == 1 and ".lefthook/pre-push/adversarial-review.sh" in result.stdout
-
-    blocks = [block for block in result.stdout.split("\n\n") if block.startswith("pre-")]
-    script = result.stdout.partition("Write `")[2].partition("`")[0]
-    project.write({"lefthook.yml": blocks[0], ".lefthook/pre-push/adversarial-review.sh": script})
-    assert project.cli("init").code == 1, "the script is not in the config yet"
-    project.write({"lefthook.yml": "\n".join(blocks)})
-    assert project.cli("init").code == 0
-    two_branches(project)
-    assert_blocks(project)
-
-
-@pytest.mark.parametrize("flags", [(), ("--native",)])
 @pytest.mark.parametrize("remains", [None, "#!/a/python/that/was/removed\n"])
-def test_a_hook_whose_program_has_gone_says_so_and_does_not_block(project, flags, remains):
-    use(project, "prek")
-    project.cli("init", *flags)
+def test_a_hook_whose_program_has_gone_says_so_and_does_not_block(project, remains):
+    set_up(project, "prek")
+    project.cli("init")
     program = project.bin / "adversarial-review"
+    real = program.resolve()
     program.unlink()
     if remains:
-        program.write_text(remains)
-        program.chmod(0o755)
+        executable(project, "../bin/adversarial-review", remains)
     project.git("add", "-A")
 
     for command in (("commit", "--allow-empty", "-m", "Change"), ("push", "origin", "feature")):
         result = project.run("git", *command)
         assert result.code == 0 and "WARNING: adversarial-review" in result.output
+    assert "lets everything through" in project.run(str(real), "doctor").stdout
 
 
-def test_the_hooks_work_with_the_program_off_path(project):
-    use(project, "prek")
-    program = (project.bin / "adversarial-review").resolve()
-    (project.bin / "adversarial-review").unlink()
-    project.run(str(program), "init")
-    project.write({"stats.py": CODE})
-    project.git("add", "-A")
-    project.git("commit", "-m", "Change")
-    project.git("push", "origin", "feature")
-    assert [run["status"] for run in logged(project)] == ["checks only", "reviewed"]
+def test_a_gui_clients_bare_path_gains_the_one_that_init_had(bare):
+    tools = bare.folder / "tools"
+    tools.mkdir()
+    (bare.bin / "adversarial-review").rename(tools / "adversarial-review")
+    (tools / "reviewer").symlink_to(sys.executable)
+    bare.start(bare.panel("alpha").replace(json.dumps(sys.executable), '"reviewer"'))
+    assert bare.run(str(tools / "adversarial-review"), "init", env={"PATH": f"{tools}:{bare.bin}"}).code == 0
+    assert_gated(bare)
 
 
-def test_a_runner_that_fails_is_quoted_and_pushes_are_still_reviewed(project):
-    (project.bin / "pre-commit").unlink()
-    executable(project, "../bin/pre-commit", "#!/bin/sh\necho no disk; exit 1\n")
+def test_the_first_releases_hooks_keep_working_and_are_brought_up_to_date(project):
+    hook = executable(project, ".git/hooks/pre-push", FIRST_PUSH_HOOK)
+    two_branches(project)
+    assert_blocks(project)
+    project.cli("init")
+    # pre-commit on Windows reads this line itself, and can't find /bin/sh.
+    assert hook.read_text().startswith("#!/usr/bin/env sh\n")
+    hook.write_text(FIRST_PUSH_HOOK)
+    assert project.cli("uninstall").code == 0 and not hook.exists()
+
+
+@pytest.mark.parametrize("suffix", [".exe", ".EXE"])
+def test_the_recorded_program_has_no_windows_suffix(monkeypatch, suffix):
+    monkeypatch.setattr(hooks.process, "find", lambda *_: f"/scripts/adversarial-review{suffix}")
+    assert hooks.own_program() == "/scripts/adversarial-review"
+
+
+def test_preks_own_config_is_added_to(project):
+    project.expose("prek")
+    theirs = '# Ours.\n[[repos]]\nrepo = "builtin"\nhooks = [{ id = "check-toml" }]\n'
+    project.write({"prek.toml": theirs})
+    project.cli("init")
+    assert (project.root / "prek.toml").read_text().startswith(theirs)
+    project.commit({"stats.py": CODE})
+    assert project.run("prek", "run", "--all-files").code == 0 and project.calls()
+
+
+@pytest.mark.parametrize("step", [2, 4])
+def test_the_entry_passes_default_yamllint(step):
+    from yamllint import config, linter
+
+    pad = " " * step
+    text = f"---\nrepos:\n{pad}- repo: meta\n{pad}  hooks:\n{pad}  {pad}- id: identity\n"
+    new = entries.with_item(text.encode(), CONFIG, "repos", entries.new_repo()).decode()
+    assert list(linter.run(new, config.YamlLintConfig("extends: default"))) == []
+
+
+@pytest.mark.parametrize("repos", ["[]", "[{repo: meta, hooks: [{id: identity}]},]"])
+def test_lists_on_one_line_are_added_to(repos):
+    new = entries.with_item(f"repos: {repos}  # none\n".encode(), CONFIG, "repos", REPO).decode()
+    assert "  # none\n" in new and yaml.safe_load(new)["repos"][-1] == REPO
+
+
+@pytest.mark.parametrize("name", [config_files.PROJECT_FILE, ".claude"])
+def test_init_creates_no_file_through_a_symlink(bare, name):
+    bare.start(None, {"ruff.toml": ""})
+    (bare.root / name).symlink_to(bare.home / ".profile")
+    result = bare.cli("init", "--agent=claude")
+    assert result.code == 2 and "is a symlink" in result.stderr
+    assert not (bare.home / ".profile").exists()
+
+
+def test_a_hooks_folder_that_other_repositories_share_is_not_written_to(project):
+    project.git("config", "--global", "core.hooksPath", str(project.home / "hooks"))
     result = project.cli("init")
-    assert result.code == 1 and "no disk" in result.stdout
-    assert hooks.owner(project.root / ".git/hooks/pre-push") == "us"
+    assert 'pre-push "$@"' in result.stdout or "git's config" in result.stdout
+    assert not (project.home / "hooks").exists()
 
 
 @pytest.mark.parametrize(
@@ -182,7 +327,7 @@ def test_a_runner_that_fails_is_quoted_and_pushes_are_still_reviewed(project):
     [
         (CONFIG, "repos: [\n", 2, f"{CONFIG} is not valid"),
         (CONFIG, "repos: 3\n", 2, "Expected `array"),
-        (CONFIG, '{"repos": []}\n', 1, "- repo: local"),
+        (CONFIG, '{"repos": []}\n', 0, "can't be added to"),
         (".adversarial-review.toml", "pannel = []\n", 2, "Did you mean `panel`"),
     ],
 )
@@ -196,17 +341,6 @@ def test_a_config_that_cannot_be_added_to_is_not_touched(project, name, text, co
 def test_outside_a_repository_it_says_so(bare):
     result = bare.cli("init")
     assert result.code == 2 and "not a git repository" in result.stderr
-
-
-def test_preks_own_config_is_added_to(project):
-    project.expose("prek")
-    theirs = '# Ours.\n[[repos]]\nrepo = "builtin"\nhooks = [{ id = "check-toml" }]\n'
-    project.write({"prek.toml": theirs})
-    assert "default_stages" in project.cli("init").stdout
-    assert (project.root / "prek.toml").read_text().startswith(theirs)
-    project.git("add", "-A")
-    project.git("commit", "-m", "Set up")
-    assert len(logged(project)) == 1
 
 
 HOOK = "- repo: local  # ours\n  hooks:\n  - id: lint\n    entry: |\n      make\n      # not a comment\n"
@@ -226,28 +360,14 @@ HOOK = "- repo: local  # ours\n  hooks:\n  - id: lint\n    entry: |\n      make\
         "repos:\n- &shared {repo: meta, hooks: [{id: identity}]}\n- *shared\n...\n",
     ],
 )
-def test_every_line_of_a_config_is_kept(tmp_path, text):
-    path = tmp_path / CONFIG
-    path.write_bytes(text.encode())
-    new = runner_config.added(path, REPO).decode()
+def test_every_line_of_a_config_is_kept(text):
+    new = entries.with_item(text.encode(), CONFIG, "repos", REPO).decode()
 
     remaining = iter(new.lstrip("\ufeff").splitlines())
     assert all(line in remaining for line in text.lstrip("\ufeff").splitlines())
     assert yaml.safe_load(new)["repos"][-1] == REPO
-    assert {"pre-commit", "pre-push"} <= set(yaml.safe_load(new)["default_install_hook_types"])
     assert ("\r\n" in text) == (new.count("\r\n") == new.count("\n"))
     assert ("# About ci.\nci:" in new) == ("ci:" in text)
-
-
-@pytest.mark.parametrize("repos", ["[]", "[{repo: meta, hooks: [{id: identity}]},]"])
-def test_lists_on_one_line_are_added_to(tmp_path, repos):
-    path = tmp_path / CONFIG
-    path.write_text(f"default_install_hook_types: [pre-commit]  # why\nrepos: {repos}  # none\n")
-    new = runner_config.added(path, REPO).decode()
-    assert (
-        new.startswith("default_install_hook_types: [pre-commit, pre-push]  # why\n") and "  # none\n" in new
-    )
-    assert yaml.safe_load(new)["repos"][-1] == REPO
 
 
 @pytest.mark.parametrize(
@@ -266,7 +386,7 @@ def test_the_entry_names_the_commit_that_pip_installed(tmp_path, monkeypatch, ur
     record.with_name("METADATA").write_text("Name: adversarial-gate\nVersion: 0\n")
     record.write_text(json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}, **extra}))
     monkeypatch.syspath_prepend(os.fspath(tmp_path))
-    entry = runner_config.new_repo()
+    entry = entries.new_repo()
     assert (entry["repo"], entry.get("rev")) == (repo, None if repo == "local" else "abc")
 
 
@@ -295,12 +415,3 @@ def test_settings_in_pyproject_are_not_shadowed(bare):
     config = config_files.combine(config_files.from_folder(bare.root))
     assert [check.id for check in config.checks] == ["x", "mypy"]
     assert linters.proposals(bare.root, config.checks) == []
-
-
-@pytest.mark.parametrize("name", [CONFIG, config_files.PROJECT_FILE])
-def test_init_creates_no_file_through_a_symlink(bare, name):
-    bare.start(None, {"ruff.toml": ""})
-    (bare.root / name).symlink_to(bare.home / ".profile")
-    result = bare.cli("init")
-    assert result.code == 2 and f"{name} is a symlink" in result.stderr
-    assert not (bare.home / ".profile").exists()

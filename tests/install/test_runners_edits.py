@@ -6,8 +6,10 @@ import signal
 import pytest
 
 from support.runners import Running, gone, held_panel, logged, release, wait_for, wire
+from support.signals import SIGKILL, needs_signals
 from support.stories import CODE, added_lines, raise_bug
 
+pytestmark = needs_signals
 PUSH = ("git", "push", "origin", "feature")
 COMMIT = ("git", "commit", "-m", "Change")
 NOTES = {"notes.txt": "old\n", "other.txt": "old\n"}
@@ -137,11 +139,11 @@ def test_an_old_patch_with_the_runners_process_id_is_not_its_stash(bare):
         ("pre-commit", "everyone", signal.SIGINT),
         ("pre-commit", "adversarial-review", signal.SIGTERM),
         ("pre-commit", "-mpre_commit", signal.SIGTERM),
-        ("prek", "adversarial-review", signal.SIGKILL),
+        ("prek", "adversarial-review", SIGKILL),
         ("prek", "prek", signal.SIGTERM),
         ("lefthook", "everyone", signal.SIGINT),
-        ("lefthook", "lefthook", signal.SIGKILL),
-        ("native", "push", signal.SIGKILL),
+        ("lefthook", "lefthook", SIGKILL),
+        ("native", "push", SIGKILL),
     ],
 )
 def test_no_reviewer_outlives_a_stopped_push(bare, runner, target, number):
@@ -161,6 +163,7 @@ def test_no_reviewer_outlives_a_stopped_push(bare, runner, target, number):
 
 
 def test_no_reviewer_outlives_a_runner_that_was_started_by_hand(project):
+    project.write({".pre-commit-config.yaml": "repos: []\n"})
     project.cli("init")  # Its entry puts a shell between the runner and us.
     project.script("alpha", faults={"review": "hang"})
     project.commit({"stats.py": CODE})

@@ -8,7 +8,7 @@ import pytest
 from adversarial_gate.resolve import config_files
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("skills/*/SKILL.md")]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("src/*/install/SKILL.md")]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,11 +3,13 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import time
 
 import psutil
+import pytest
 
 LEFTHOOK = """\
 pre-commit:
@@ -22,6 +24,10 @@ pre-push:
       use_stdin: true
 """
 NO_PRINT = "[[rules]]\nid = 'no-print'\npattern = 'print\\('\npaths = ['*.py']\n"
+_GIT = subprocess.run(["git", "version"], capture_output=True, text=True).stdout
+needs_old_git = pytest.mark.skipif(
+    tuple(map(int, re.findall(r"\d+", _GIT)[:2])) >= (2, 54), reason="A newer git needs no edit to a hook."
+)
 
 
 def runner_config(hook="adversarial-review", **fields):

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import signal
 import threading
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from adversarial_gate.system import process
 
 _DEEPEST = 10
 _SHELLS = ("sh", "bash", "dash")
+_RUNNER = re.compile(r"(?i)(?:(?:-m)?pre[-_]commit|prek)(?:\.exe|.*\.pyz)?")
 
 
 @cache
@@ -42,13 +44,15 @@ def includes(program: str) -> bool:
     return program in map(_name, ancestors())
 
 
-def push_identity() -> str:
-    """Names the `git push` that is waiting for us, and no other, even once its process id is reused."""
-    with contextlib.suppress(psutil.Error):
-        for git in filter(_is_git, ancestors()[-1:]):
-            if "push" in git.cmdline():
-                return f"{git.pid}-{git.create_time()}"
-    return ""
+def runner_command() -> list[str]:
+    """The words that the nearest pre-commit or prek was started with, after its own name."""
+    for ancestor in ancestors():
+        with contextlib.suppress(psutil.Error):
+            command = ancestor.cmdline()
+            for index, word in enumerate(command[:4]):
+                if _RUNNER.fullmatch(os.path.basename(word)) and _name(ancestor) not in _SHELLS:
+                    return command[index + 1 :]
+    return []
 
 
 def stop_with_hook() -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, get_args
@@ -10,13 +11,15 @@ import msgspec
 
 from adversarial_gate import pipeline
 from adversarial_gate.domain.config import Config
-from adversarial_gate.install import hooks, rescue, runner_config
+from adversarial_gate.install import rescue, runner_config, scripts
 from adversarial_gate.install.hooks import Hooks
 from adversarial_gate.plugins import Kind, Registry
+from adversarial_gate.resolve import ci
 from adversarial_gate.resolve.branches import Branches
 from adversarial_gate.resolve.policy import Policy, trusted_policy
 from adversarial_gate.resolve.targets import staged_target
 from adversarial_gate.session import Session
+from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.git import Git, plain_environment, run_git
 from adversarial_gate.system.state import NAME
@@ -25,6 +28,8 @@ from adversarial_gate.system.text import count
 Status = Literal["ok", "warning", "problem"]
 OLDEST_GIT = (2, 38)
 _INIT = f"Run `{NAME} init`."
+_TOPICS = {"pre-commit": "commit hook", "pre-push": "push hook", "post-commit": "warming"}
+_PROBE_SECONDS = 60
 
 
 class Item(msgspec.Struct, frozen=True):
@@ -58,7 +63,8 @@ def of_config(session: Session) -> tuple[Policy | None, list[Item]]:
         return None, [Item("config", "problem", f"It could not be read: {error.cause}", error.remedy)]
     config = policy.config
     facts = [count(len(config.rules), "rule"), count(len(config.checks), "check")]
-    facts += [f"private paths: {', '.join(config.private_paths)}"] * bool(config.private_paths)
+    if config.private_paths:
+        facts.append(f"private paths: {', '.join(config.private_paths)}")
     if config.allowed_vendors is not None:
         facts.append(f"allowed vendors: {', '.join(config.allowed_vendors) or 'none'}")
     source = " over ".join(reversed(policy.sources)) or "the defaults"
@@ -89,42 +95,57 @@ def of_plugins(registry: Registry) -> Iterator[Item]:
         yield Item("plugin", "problem", f"{name} is broken: {why}", "Repair, reinstall or uninstall it.")
 
 
+def of_scanner() -> Item:
+    """It also compiles the scanner's rules, so that the first commit doesn't wait for that."""
+    from adversarial_gate.secrets import engine
+
+    try:
+        if engine.prepare():
+            return Item("secrets", "ok", "The scanner is ready.")
+    except Incomplete as error:
+        return Item("secrets", "problem", error.cause, error.remedy)
+    detail = "The scanner's rules can't be cached, so each commit waits for them."
+    return Item("secrets", "warning", detail, "Make your cache folder writable, or set KF_RULE_CACHE_DIR.")
+
+
 def of_hooks(git: Git) -> Iterator[Item]:
     installed = Hooks(git)
     try:
-        named = runner_config.read(runner_config.find(git.root)).hooks
+        runner_config.read(installed.runner_config())
     except UsageError as error:
-        named = []
         yield Item("hooks", "problem", str(error), "Correct it: the runner can't read it either.")
-    for stage, topic in (
-        ("pre-commit", "commit hook"),
-        ("pre-push", "push hook"),
-        ("post-commit", "warming"),
-    ):
-        ids = [f"{NAME}-warm" if stage == "post-commit" else NAME]
-        ids += [f"{NAME}-staged", f"{NAME}-checks"] * (stage == "pre-commit")
-        entry = any(hook.id in ids and hook.runs_at(stage) for hook in named)
-        yield _of_stage(installed, stage, topic, installed.runner(stage) if entry else "")
+    for stage in _TOPICS:
+        yield of_stage(installed, stage)
     if folders := sorted((git.common_dir / rescue.FOLDER).glob("*")):
         detail = f"Edits made during {count(len(folders), 'review')} were saved; the last in {folders[-1]}"
         yield Item("edits", "warning", detail, "Copy back what you miss, then delete those folders.")
 
 
-def _of_stage(installed: Hooks, stage: str, topic: str, runner: str) -> Item:
-    caller = installed.caller(stage)
-    ours = hooks.owner(installed.slot(stage)) == "us"
-    if (
-        stage == "post-commit"
-        and ours
-        and installed.git.setting("config", "--bool", hooks.WARM_KEY) != "true"
-    ):
+def of_stage(installed: Hooks, stage: str) -> Item:
+    """Whether git reaches us at this stage. Our own hook is run to see; other people's are only read."""
+    topic, caller, command = _TOPICS[stage], installed.caller(stage), installed.own_hook(stage)
+    if stage == "post-commit" and command and not installed.is_on(scripts.WARM_KEY):
         caller = ""
-    if caller and ours and not installed.program():
-        return Item(topic, "problem", f"{caller} can't find {NAME}, so it lets everything through.", _INIT)
-    if caller or (runner and stage != "pre-push"):
-        return Item(topic, "ok", caller or f"run by {runner}")
+    command = command or [installed.recorded_program() or NAME]
+    if caller and not _answers(command, installed.git.root):
+        return Item(topic, "problem", f"{caller} can't start {NAME}, so it lets everything through.", _INIT)
+    if caller:
+        return Item(topic, "ok", caller)
+    runner = installed.runner_with_entry(stage)
+    if runner and stage == "pre-push":
+        return Item(topic, "warning", f"Only {runner} runs it: on one ref of a push, under a stash.", _INIT)
+    if runner:
+        return Item(topic, "ok", f"run by {runner}")
     if stage == "post-commit":
         return Item(topic, "ok", f"off; `{NAME} init --warm` turns it on")
-    if runner:
-        return Item(topic, "warning", f"Only {runner} runs it: on one ref of a push, under a stash.", _INIT)
-    return Item(topic, "warning", "Not installed.", _INIT)
+    detail = f"Git runs the hooks in {installed.shown(installed.folder)}, and none of them starts {NAME}."
+    return Item(topic, "warning" if ci.event() else "problem", detail, _INIT)
+
+
+def _answers(command: list[str], root: Path) -> bool:
+    env = process.child_environment() | {scripts.PROBE: "1"}
+    try:
+        done = process.run(command, cwd=root, env=env, deadline=time.monotonic() + _PROBE_SECONDS)
+    except (process.Timeout, OSError):
+        return False
+    return done.code == scripts.PROBE_STATUS

@@ -79,7 +79,7 @@ def _diagnose(session: Session, git: Item, *, call: bool, refresh: bool) -> Diag
             items = [_of_panel(seats, policy)]
         except UsageError as error:
             config_items.append(Item("config", "problem", str(error), "Correct `panel` or `judge`."))
-    items += [*config_items, *diagnosis.of_plugins(session.registry), git]
+    items += [*config_items, *diagnosis.of_plugins(session.registry), git, diagnosis.of_scanner()]
     if session.in_repository:
         items.append(diagnosis.of_base(session, policy.config if policy else Config()))
         items += diagnosis.of_hooks(session.git)
@@ -122,7 +122,8 @@ def _page(result: Diagnosis) -> Page:
     rows: list[list[Cell]] = []
     for name, word, status, detail, remedy in (*reviewers, *items):
         rows.append([(name, "bold"), (word, _STYLES[status]), (detail, "")])
-        rows += [[("", ""), ("", ""), (remedy, "cyan")]] * bool(remedy)
+        if remedy:
+            rows.append([("", ""), ("", ""), (remedy, "cyan")])
     page.table(rows, indent=0)
     page.heading(f"{count(result.problems, 'problem')}." if result.problems else "No problem found.")
     return page

@@ -1,0 +1,80 @@
+"""The arguments of our entry in a runner's config. A change can't choose those of its own review."""
+
+import argparse
+import contextlib
+import sys
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from adversarial_gate.install import runner_config
+from adversarial_gate.install.runner_config import Entry
+from adversarial_gate.resolve.branches import Branches
+from adversarial_gate.resolve.config_files import SIZE_LIMIT
+from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.state import NAME
+from adversarial_gate.system.text import one_line
+
+_FETCH_SECONDS = 120
+_SCOPES = ("--staged", "--head", "--uncommitted", "--commit")
+
+
+class Entries:
+    """One program's entries in a config, as checked out and as the trusted branch has them."""
+
+    def __init__(self, git: Git, config: Path, program: str, stage: str) -> None:
+        self._git, self._config, self._program, self._stage = git, config, program, stage
+        self.checked_out = self._ours(config.read_bytes() if config.is_file() else b"")
+
+    def for_runner(self, given: list[str]) -> list[str]:
+        """`given`, unless the change has edited an entry and the trusted branch doesn't say the same."""
+        if self.checked_out == self.trusted or given in self._at_stage(self.trusted):
+            return given
+        arguments = self._in_force(given, "--format", "--output")
+        if arguments != given:
+            note = f"the hook's arguments come from the trusted branch: {' '.join(arguments) or 'none'}."
+            print(one_line(f"{NAME}: {note} Edits to them apply once merged."), file=sys.stderr)
+        return arguments
+
+    def for_own_hook(self) -> list[str]:
+        """Git's own hook follows the entry, unless that names something else to review."""
+        arguments = self._in_force(next(iter(self._at_stage(self.checked_out)), []))
+        return [] if any(word.startswith(_SCOPES) for word in arguments) else arguments
+
+    @cached_property
+    def trusted(self) -> list[Entry]:
+        """A config that git doesn't track is no part of any change, so it is the user's own."""
+        git = self._git
+        branch = Branches(git, None, time.monotonic() + _FETCH_SECONDS).source_of_policy()
+        if branch is None or not self._config.is_relative_to(git.root):
+            return self.checked_out
+        name = self._config.relative_to(git.root).as_posix()
+        found = git.read(f"{branch.commit}:{name}", SIZE_LIMIT)
+        if found is None and self.checked_out and not git.text("ls-files", "--", f":(literal){name}"):
+            return self.checked_out
+        return self._ours(found[1] if found else b"")
+
+    def _in_force(self, given: Sequence[str], *report_options: str) -> list[str]:
+        """The trusted arguments. `--strict` and report options weaken nothing, so they apply at once."""
+        trusted = next(iter(self._at_stage(self.trusted)), [])
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        for name in report_options:
+            parser.add_argument(name, nargs="?")
+        values = vars(parser.parse_known_args(given)[0])
+        added = [f"--{name}={value}" for name, value in values.items() if value]
+        if "--strict" in given and "--strict" not in trusted:
+            added.append("--strict")
+        return [*added, *trusted]
+
+    def _at_stage(self, entries: Sequence[Entry]) -> list[list[str]]:
+        """The arguments of each entry that runs now."""
+        return [entry.arguments_for(self._program) or [] for entry in entries if entry.runs_at(self._stage)]
+
+    def _ours(self, content: bytes) -> list[Entry]:
+        """A config that the runner would reject has none."""
+        with contextlib.suppress(UsageError):
+            entries = runner_config.entries(content, self._config.name) if content else []
+            return [entry for entry in entries if entry.arguments_for(self._program) is not None]
+        return []

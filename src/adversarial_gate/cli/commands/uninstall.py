@@ -1,0 +1,72 @@
+"""`uninstall`: undo what `init` did in this clone. Findings, dismissals and logs stay."""
+
+from collections.abc import Iterator, Sequence
+
+from adversarial_gate.cli import arguments
+from adversarial_gate.cli.opening import open_session
+from adversarial_gate.domain.options import Options
+from adversarial_gate.install import hooks, scripts
+from adversarial_gate.install.hooks import Hooks
+from adversarial_gate.install.ledger import Ledger
+from adversarial_gate.reporters.page import Page, wants_colour
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.state import NAME
+
+_STAGES = ("pre-commit", "pre-push", "post-commit")
+_Step = tuple[str, str]
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = arguments.new_parser("uninstall", "Undo what `init` did. Findings, dismissals and logs stay.")
+    parser.epilog = "exit status: 0 done, 1 a step is left for you, 2 wrong usage"
+    parser.parse_args(argv)
+    with open_session(Options(no_state=True)) as session:
+        installed = Hooks(session.git)
+        steps = [*_remove_hook_files(installed), *_undo_edits(installed), *_unset_config(session.git)]
+        steps += _still_calling(installed)
+    page = Page(colour=wants_colour())
+    for label, text in dict.fromkeys(steps) or [("note", "There is nothing of `init` in this clone.")]:
+        page.field(label, text, indent=0, pad=6)
+    print(str(page).strip("\n"))
+    return 1 if any(label == "left" for label, _ in steps) else 0
+
+
+def _remove_hook_files(installed: Hooks) -> Iterator[_Step]:
+    """A runner that was installed later has renamed our file, so it is known by its content."""
+    for stage in _STAGES:
+        for path in sorted((installed.git.common_dir / "hooks").glob(f"{stage}*")):
+            if scripts.is_unedited(hooks.text_of(path).encode(), stage):
+                path.unlink()
+                yield "undone", installed.shown(path)
+
+
+def _undo_edits(installed: Hooks) -> Iterator[_Step]:
+    ledger = Ledger(installed.git.common_dir)
+    for edit in reversed(ledger.edits):
+        path = ledger.path(edit)
+        # Our file's name is the runner's now, or a person has taken our part out.
+        if edit.before is None and path.name in _STAGES and hooks.owner(path) not in ("us", "nobody"):
+            continue
+        if ledger.undo(edit):
+            yield "undone", installed.shown(path)
+        elif NAME in hooks.text_of(path):
+            yield "left", f"{installed.shown(path)} was edited after `init`. Remove our part of it by hand."
+    ledger.close()
+
+
+def _unset_config(git: Git) -> Iterator[_Step]:
+    keys = git.setting("config", "--local", "--name-only", "--list").split("\n")
+    for section in (NAME, *map(hooks.config_section, _STAGES)):
+        if any(key.rpartition(".")[0] == section for key in keys):
+            git.setting("config", "--local", "--remove-section", section)
+            yield "undone", f"git config {section}"
+
+
+def _still_calling(installed: Hooks) -> Iterator[_Step]:
+    """What a person added, or what came with the checkout, is not ours to remove."""
+    for stage in _STAGES:
+        runner = installed.runner(stage)
+        if caller := installed.caller(stage):
+            yield "note", f"{caller} still starts {NAME}."
+        elif runner and installed.runner_with_entry(stage):
+            yield "note", f"{installed.shown(runner[1])} still names {NAME}."
