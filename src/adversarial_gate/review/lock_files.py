@@ -6,19 +6,22 @@ No format is parsed. In all of them, a line belongs to the package named above i
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from adversarial_gate.domain.change import File
 
 _PACKAGE_BYTES = 30_000
 """The list of packages is cut here. The list of sources is never cut."""
-_WIDTH, _EXAMPLES = 300, 3
+_WIDTH, _EXAMPLES, _FACTS_IN_A_ROW = 300, 3, 5
 
 _NAME = re.compile(r"""\s*"?(?:name|identity)"?\s*[:=]\s*["']?([^"',\s]+)""")
-_SOURCE = re.compile(
-    r"""(?<![\w.+-])(?:
-      (?!sha\d+:|md5:|h1:|zh:)[a-z][a-z\d+]*:(?=[^\s"',])  # https://host, github:owner, file:../folder
-      | [\w-]+(?:\.[\w-]+)*\.[a-z]{2,}[/:](?=\w)           # host/path, and the host:path of git@host:path
+_URL = re.compile(
+    r"""(?<![\w.+/-])(?:
+      (?!sha\d+:|md5:|h1:|zh:)[a-z][a-z\d+]*:(?=[a-z./@\\])  # https://host, github:owner, file:../folder
+      | //\w
+      | (?<!@)[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}[/:](?=\w)        # host/path
+      | git@[\w.-]+:
       | host"?\s*[:=]\s*"
     )[^\s"']*""",
     re.VERBOSE | re.IGNORECASE,
@@ -26,9 +29,11 @@ _SOURCE = re.compile(
 _ORIGIN = re.compile(r"(?:[^/]*//+)?[^/]*")
 _WORD = re.compile(r"[a-z\d]+")
 _SERIAL = re.compile(r"[\da-f]+|v\d+")
-_CHECKSUM = re.compile(r"(?:sha\d+[-:]|h1:)[\w+/=]+|\b[\da-f]{32,}\b")
-_RANGE = re.compile(r"[\^~<>]=? ?\d")
+_CHECKSUM = re.compile(r"(?:sha\d+[-:]|h1:)[\w+/=]+|\b[\da-f]{41,}\b")
 _VERSION = re.compile(r"\d\.\d")
+_NOT_A_FACT = re.compile(r"://|[\^~<>]=? ?\d|^[{\[]")
+"""A URL is listed as a source. Ranges and lists of files or dependencies follow from the version."""
+_EDGES = re.compile(r"(\w*dependencies\w*|requires?)$", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"""[\s"',{}\[\]]+""")
 
 
@@ -37,8 +42,17 @@ class _Line(NamedTuple):
     text: str
 
 
+@dataclass
+class _Block:
+    """The lines that are indented under one line, its key."""
+
+    depth: int
+    key: str
+    name: str = ""
+
+
 def digest(file: File, old: Sequence[str], new: Sequence[str]) -> list[str]:
-    deleted, added = list(_owned(old, set(file.deleted))), list(_owned(new, set(file.added)))
+    deleted, added = list(_with_packages(old, file.deleted)), list(_with_packages(new, file.added))
     return [
         f"Note: a digest of this lock file's {file.lines:,} changed lines, without checksums and ranges.",
         "Sources of the added lines, where * stands for a package's own name, version or checksum:",
@@ -48,67 +62,69 @@ def digest(file: File, old: Sequence[str], new: Sequence[str]) -> list[str]:
     ]
 
 
-def _owned(lines: Sequence[str], wanted: set[int]) -> Iterator[_Line]:
-    """A line's package is the `name` in scope, or else the line it is indented under."""
-    above: list[tuple[int, str]] = []
-    name, name_depth = "", 0
+def _with_packages(lines: Sequence[str], numbers: list[int]) -> Iterator[_Line]:
+    """A line's package is its block, or the block around that if only the outer one has a `name`."""
+    wanted = set(numbers)
+    blocks = [_Block(-1, "")]
     for number, line in enumerate(lines, 1):
-        depth = len(line) - len(line.lstrip())
-        if not line.strip() or depth < name_depth:
-            name = ""
         if not line.strip():
             continue
-        while above and above[-1][0] >= depth:
-            above.pop()
-        if (named := _NAME.match(line)) and (not name or depth == name_depth):
-            name, name_depth = named[1], depth
+        depth = len(line) - len(line.lstrip())
+        while blocks[-1].depth >= depth:
+            blocks.pop()
+        if named := _NAME.match(line):
+            blocks[-1].name = named[1]
         if number in wanted:
-            yield _Line(name or (_plain(above[-1][1]).rstrip(": ") if above else ""), line.strip())
-        above.append((depth, line[:_WIDTH]))
+            block = next((block for block in reversed(blocks[-2:]) if block.name), blocks[-1])
+            yield _Line(_plain(block.key) or block.name, line.strip().replace("\\/", "/"))
+        blocks.append(_Block(depth, line))
 
 
 def _sources(deleted: list[_Line], added: list[_Line]) -> Iterator[str]:
     """Packages that moved between the same two sources share an entry. The rarest come first."""
-    before: defaultdict[str, set[str]] = defaultdict(set)
-    for line in deleted:
-        before[line.package].update(source for source, _ in _sources_in(line))
-    groups: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for line in added:
-        earlier = before[line.package]
-        for source, url in _sources_in(line):
-            moved = earlier and source not in earlier
-            title = f"{source} (was {', '.join(sorted(earlier)[:_EXAMPLES])})" if moved else source
-            groups[title].setdefault(line.package or url, line.text if len(line.text) <= _WIDTH else url)
+    before, after = _by_package(deleted), _by_package(added)
+    groups: defaultdict[str, list[str]] = defaultdict(list)
+    for package, sources in after.items():
+        gone = sorted(before[package].keys() - sources.keys()) if package else []
+        for source, example in sources.items():
+            moved = gone and source not in before[package]
+            title = f"{source} (was {', '.join(gone[:_EXAMPLES])})" if moved else source
+            groups[title].append(example if package in example else f"{example}  (in {package})")
     for title, examples in sorted(groups.items(), key=lambda group: len(group[1])):
-        yield f"Source {title}, for {len(examples):,}:"
-        for package, example in list(examples.items())[:_EXAMPLES]:
-            yield f"+{example}" if package in example else f"+{example}  (in {package})"
+        yield f"Source {title}, {len(examples):,} in all:"
+        yield from (f"+{example}" for example in examples[:_EXAMPLES])
 
 
-def _sources_in(line: _Line) -> Iterator[tuple[str, str]]:
-    """Each URL, after its source: the host, and the folders that the package's name doesn't explain."""
-    own = set(_WORD.findall(line.package.lower()))
-    for url in _SOURCE.findall(line.text.replace("\\/", "/")):
-        origin = _ORIGIN.findall(url)[0]
-        parts = [origin]
-        for folder in url[len(origin) :].split("/")[1:-1]:
-            words = _WORD.findall(folder.lower())
-            part = "*" if all(word in own or _SERIAL.fullmatch(word) for word in words) else folder
-            if part != parts[-1]:
-                parts.append(part)
-        yield "/".join(parts), url[: len(origin) + _WIDTH]
+def _by_package(lines: list[_Line]) -> defaultdict[str, dict[str, str]]:
+    """Each package's sources, with a stretch of the file that shows each."""
+    found: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for package, text in lines:
+        for url in _URL.finditer(text):
+            example = text[: url.end() + 1] if url.end() < _WIDTH else url[0][:_WIDTH]
+            found[package].setdefault(_source(url[0], package), example)
+    return found
+
+
+def _source(url: str, package: str) -> str:
+    """The host, and the folders that the package's name doesn't explain, such as a repository's owner."""
+    own = set(_WORD.findall(package.lower()))
+    parts = [_ORIGIN.findall(url)[0]]
+    for folder in url[len(parts[0]) :].split("/")[1:-1]:
+        words = _WORD.findall(folder.lower())
+        part = "*" if all(word in own or _SERIAL.fullmatch(word) for word in words) else folder
+        if part != parts[-1]:
+            parts.append(part)
+    return "/".join(parts)
 
 
 def _packages(deleted: list[_Line], added: list[_Line]) -> Iterator[str]:
     """A row for each package. If they don't all fit, those with a new version come first."""
-    facts: defaultdict[str, dict[str, set[str]]] = defaultdict(dict)
+    marks: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for mark, lines in (("-", deleted), ("+", added)):
-        for line in lines:
-            fact = _fact(line.text)
-            # Where the lines are a flat list, each is a package of its own.
-            package = line.package or fact
-            facts[package].setdefault(fact, set()).add(mark)
-    rows = [row for package, its in facts.items() for row in _rows(package, its)]
+        for package, text in lines:
+            if not _EDGES.match(package):
+                marks[package][_fact(text)].add(mark)
+    rows = [row for package, facts in marks.items() for row in _rows(package, facts)]
     room = _PACKAGE_BYTES
     for index, row in enumerate(sorted(rows, key=lambda row: not ("+" in row and _VERSION.search(row)))):
         room -= len(row)
@@ -119,23 +135,21 @@ def _packages(deleted: list[_Line], added: list[_Line]) -> Iterator[str]:
 
 
 def _fact(text: str) -> str:
-    """What a line says besides a checksum, a range of versions or a URL. Empty if that is all."""
-    if "://" in text or _RANGE.search(text) or _NAME.match(text):
+    """What a line says of its package, such as its version or that it runs a script. Empty if nothing."""
+    fact = _plain(_CHECKSUM.sub("", text))
+    if _NOT_A_FACT.search(text) or _NAME.match(text):
         return ""
-    fact = _plain(_CHECKSUM.sub(lambda match: match[0][:12], text[:_WIDTH]))
-    return "" if _CHECKSUM.search(text) and len(fact.split()) <= 2 and not _VERSION.search(fact) else fact
+    has_value = not text.endswith((":", "{", "[")) and not _CHECKSUM.search(text)
+    return fact if has_value or _VERSION.search(fact) else ""
 
 
 def _rows(package: str, facts: dict[str, set[str]]) -> Iterator[str]:
     changed = [f"{min(marks)}{fact}" for fact, marks in facts.items() if fact and len(marks) == 1]
-    if package and list(facts) != [package]:
-        changed = changed or ["checksums, ranges or URLs"]
-    elif changed:
-        yield changed[0]
-        return
-    for start in range(0, len(changed), 5):
-        yield f"{package}: {', '.join(changed[start : start + 5])}"
+    if not changed and len(facts.get("", ())) == 2:
+        changed = ["only checksums, ranges or URLs"]
+    for start in range(0, len(changed), _FACTS_IN_A_ROW):
+        yield f"{package or 'top level'}: {', '.join(changed[start : start + _FACTS_IN_A_ROW])}"
 
 
 def _plain(text: str) -> str:
-    return _PUNCTUATION.sub(" ", text).replace(" :", ":").strip()
+    return _PUNCTUATION.sub(" ", text[:_WIDTH]).replace(" :", ":").strip(": ")
