@@ -30,7 +30,9 @@ _BLOCKS = {
 """The kinds of node that hold statements, where that is not "block"."""
 _FUNCTIONS = {
     **dict.fromkeys(
-        ("javascript", "typescript", "tsx"), "function_declaration, method_definition, arrow_function"
+        ("javascript", "typescript", "tsx"),
+        "function_declaration, generator_function_declaration, function_expression, arrow_function, "
+        "method_definition",
     ),
     **dict.fromkeys(("java", "csharp"), "method_declaration, constructor_declaration"),
     **dict.fromkeys(("kotlin", "lua", "swift"), "function_declaration"),
