@@ -9,6 +9,7 @@ from adversarial_gate.install import hooks, scripts
 from adversarial_gate.install.hooks import Hooks
 from adversarial_gate.install.ledger import Ledger
 from adversarial_gate.reporters.page import Page, wants_colour
+from adversarial_gate.system import shelf
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.state import NAME
 
@@ -24,6 +25,7 @@ def main(argv: Sequence[str]) -> int:
         installed = Hooks(session.git)
         steps = [*_remove_hook_files(installed), *_undo_edits(installed), *_unset_config(session.git)]
         steps += _still_calling(installed)
+        shelf.discard_all(session.git)
     page = Page(colour=wants_colour())
     for label, text in dict.fromkeys(steps) or [("note", "There is nothing of `init` in this clone.")]:
         page.field(label, text, indent=0, pad=6)
