@@ -105,6 +105,11 @@ def test_a_small_edit_after_a_summarised_review_is_read(bare, code_of):
         assert "+steal()" in shown(code, delta) and len(shown(code, delta)) < 300
 
 
+def test_a_long_script_is_read_whatever_its_name(code_of):
+    code = code_of({}, {"bin/id_rsa_rotate": "#!/bin/sh\n" + "rotate one more\n" * 1000})
+    assert [code.coverage(file)[0] for file in code.files.values()] == ["full"]
+
+
 def test_reviewers_are_told_why_a_linters_settings_are_a_risk(code_of):
     code = code_of({}, {"ruff.toml": 'lint.ignore = ["F821"]\n', "a.py": "x = y\n"})
     assert ["can switch off a check" in shown(code, file) for file in code.files.values()] == [False, True]

@@ -15,6 +15,7 @@ from adversarial_gate.system.tree import Entry
 
 PRIVATE = "private path"
 _NOTEBOOK_IMAGE = re.compile(r'(?<=": ")[A-Za-z0-9+/=]{500,}(?=(\\n)?")')
+_LFS_POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\n(?s:.{0,1000})")
 
 
 class Code:
@@ -37,6 +38,10 @@ class Code:
     def is_withheld(self, path: str) -> bool:
         """Whether it stays out of snapshots, fixes and proofs. A credential file's masked diff is shown."""
         return self._is_hidden(path) or bool(self._credential_name(path))
+
+    def holds_credentials(self, file: File) -> bool:
+        """A script is code, whatever its name."""
+        return bool(self._credential_name(file.path)) and not file.new_text.startswith("#!")
 
     def is_shown(self, file: File) -> bool:
         """Whether it has pieces for a prompt. Otherwise it is at most named."""
@@ -114,7 +119,7 @@ class Code:
 
     def _kind(self, file: File) -> str:
         """The base decides, even for the edit since an earlier review."""
-        return "credentials" if self._credential_name(file.path) else self.files.get(file.path, file).kind
+        return "credentials" if self.holds_credentials(file) else self.files.get(file.path, file).kind
 
     def _is_large(self, file: File) -> bool:
         """Whether its kind and its size together let the diff be shortened."""
@@ -128,6 +133,8 @@ class Code:
     def _edits_within_lines(self, file: File) -> list[str]:
         if not (file.old_text and file.new_text) or file.lines > edits.MOST_LONG_LINES:
             return []
+        if abs(len(file.old_text) - len(file.new_text)) > edits.SMALL:
+            return []
         key = (file.old, file.new)
         if key not in self._edits:
             old, new = self.old_lines(file), self.new_lines(file)
@@ -139,9 +146,8 @@ class Code:
             return []
         key = (entry.blob, path)
         if key not in self._lines:
-            masked = self.secrets.masked(entry, text, self._credential_name(path) or path).replace(
-                "\r\n", "\n"
-            )
+            name = self._credential_name(path) or path
+            masked = self.secrets.masked(entry, text, name).replace("\r\n", "\n")
             if not text.endswith("\n"):
                 masked += "\n"  # A mask that takes the whole of a last line must not take the line.
             if path.endswith(".ipynb"):
@@ -154,6 +160,6 @@ def stands_for(file: File) -> str:
     """If the file's text only points to what changed, the words that say so."""
     if file.new and file.new.mode == tree.SUBMODULE:
         return "a submodule: its code was not read"
-    if file.new_text.startswith("version https://git-lfs.github.com/spec/"):
+    if _LFS_POINTER.fullmatch(file.new_text):
         return "stored in Git LFS: its content was not read"
     return ""

@@ -110,7 +110,7 @@ def _remarks(file: File, code: Code) -> str:
         remarks.append(f"Note: a risk path, because {risk}.\n")
     if pointer := stands_for(file):
         remarks.append(f"Note: {pointer}.\n")
-    if code.is_withheld(file.path):
+    if code.holds_credentials(file):
         remarks.append("Note: a credential file, so its values are masked. They may have changed.\n")
     return "".join(remarks)
 
