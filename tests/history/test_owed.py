@@ -83,12 +83,8 @@ def test_what_is_owed_is_reviewed_after_a_colleague_edits_it(project):
     assert report["gate"] == "fail", (report["files"], report["notes"])
 
 
-def test_a_push_whose_base_was_not_found_is_owed(bare):
+def test_a_push_is_reviewed_before_the_configured_base_exists(bare):
     bare.start(bare.panel("alpha", "beta", extra='base = "develop"'))
     bare.commit({"stats.py": CODE})
     raise_bug(bare)
-    assert push(bare)["gate"] == "incomplete"
-    bare.git("push", "-q", "origin", "main:develop")  # As if it had been fetched.
-    bare.commit({"other.py": "x = 1\n"})
-    report = push(bare)
-    assert report["gate"] == "fail", (report["files"], report["notes"])
+    assert push(bare)["gate"] == "fail"

@@ -36,7 +36,8 @@ def test_weakening_edits_wait_for_the_merge(bare):
 def test_added_rules_and_risk_paths_apply_at_once(changed):
     changed.write(edit_config(changed, 'risk_paths = ["stats.py"]', RULE))
     report = changed.review()
-    assert (report["gate"], report["tier"], report["notes"]) == ("fail", "deep", [])
+    assert (report["gate"], report["tier"]) == ("fail", "deep")
+    assert not any("once merged" in note for note in report["notes"])
     assert [hit["id"] for hit in report["checks"]] == ["no-mean"]
 
 

@@ -189,6 +189,11 @@ def test_a_pathspec_is_relative_to_the_current_folder(project):
         (("--base", "orphan"), "shares no history"),
         (("--head", "nowhere"), "no such commit"),
         (("--staged", "--head", "main"), "give one"),
+        (("--uncommitted", "--staged"), "give one"),
+        (("--commit", "HEAD", "--base", "main"), "give one"),
+        (("--commit", "nowhere"), "no such commit"),
+        (("--background", "--base", "nowhere"), "no such commit"),
+        (("--background", "--no-state"), "store no report"),
         (("--", "typo.py"), "No file matches"),
         (("--timeout", "soon"), "positive number"),
         (("--format", "xml"), "sarif"),
@@ -228,5 +233,6 @@ def test_a_long_push_over_ssh_says_that_pushing_again_is_instant(changed):
     )
     line = f"refs/heads/feature {changed.git('rev-parse', 'HEAD')} refs/heads/feature {'0' * 40}\n"
     for url, said in (("git@example.invalid:a.git", True), ("https://example.invalid/a.git", False)):
+        changed.git("remote", "set-url", "origin", url)
         argv = ("adversarial-review", "pre-push", "origin", url)
         assert ("push again" in changed.run(*argv, stdin=line, env={"PYTHONPATH": str(site)}).stdout) == said

@@ -27,6 +27,8 @@ def add_scope(parser: argparse.ArgumentParser) -> None:
     add("--base", metavar="REF", type=_text, help="compare with this branch or commit")
     add("--head", metavar="REF", type=_text, help="review this commit, in place of HEAD and what is staged")
     add("--staged", action="store_true", help="review only what is staged")
+    add("--uncommitted", action="store_true", help="review unstaged and untracked work too")
+    add("--commit", metavar="REV", type=_text, help="review only what this commit changed")
 
 
 def add_review(parser: argparse.ArgumentParser) -> None:

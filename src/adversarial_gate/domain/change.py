@@ -25,22 +25,26 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
     commit: str | None = None
     """The head commit; staged work sits on top of it."""
     commits: tuple[str, ...] = ()
-    """The commits that the change is made of, newest first. Each is scanned for secrets."""
+    """The commits to scan for secrets, newest first. For a push, all that are new to the destination."""
+    own_commits: tuple[str, ...] = ()
+    """Those of `commits` that lead from `base` to `head`. The rest are upstream's, or another ref's."""
     tags: tuple[str, ...] = ()
     """The annotated tag objects that a push sends. Their messages are scanned for secrets."""
     boundaries: tuple[str, ...] = ()
-    """For a push: the commits that the remote already has, and that `commits` grow from."""
+    """For a push: the commits that `own_commits` grow from."""
     owed: tuple[str, ...] = ()
     """Tips of earlier pushes with an incomplete review, which this one includes."""
     to_base: bool = False
-    """Whether it is on, or pushed to, the base branch itself."""
+    """Whether it is on, or pushed to, the base branch or another long-lived one."""
     branch: str = ""
     fork: str | None = None
-    """The commit at which the branch left the trusted branch."""
+    """The commit at which the branch left its base branch."""
     pathspec: tuple[str, ...] = ()
     pushing: bool = False
+    checks_only: bool = False
+    """Whether it is pushed to one of `skip_branches`."""
     staged: bool = False
-    """Whether `head` was taken from the index."""
+    """Whether `head` was taken from the index or the work tree."""
     related: bool = True
     """False for documents from outside the repository."""
     notes: tuple[str, ...] = ()

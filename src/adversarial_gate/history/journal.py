@@ -1,5 +1,6 @@
 """The run log, and the latest reports of each worktree."""
 
+import time
 from collections.abc import Iterator
 from typing import Literal
 
@@ -8,12 +9,13 @@ import msgspec
 from adversarial_gate.domain.change import Tier
 from adversarial_gate.domain.findings import Confidence, Finding, Hit, Severity, Status
 from adversarial_gate.domain.report import Gate, Report, State, Usage
+from adversarial_gate.history import running
 from adversarial_gate.system.errors import UsageError
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
 
-Extent = Literal["reviewed", "partly reviewed", "checks only", "not reviewed", "no change"]
+Extent = Literal["reviewed", "partly reviewed", "checks only", "not reviewed", "no change", "killed"]
 _SEARCHED = 200
 
 
@@ -44,6 +46,8 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     blocking_hits: int
     findings: tuple[LoggedFinding, ...]
     usage: Usage
+    hits: dict[str, str] = {}
+    """The rule or check of each hit, by the hit's ref."""
     fix: str = ""
     """For a run of `fix`, which is no gate: what it did."""
 
@@ -51,17 +55,18 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
 def record(store: Store, git: Git, report: Report, *, background: bool) -> None:
     store.append("log", _run(report, background))
     name = digest(report.base.tree, report.head.tree, report.tier == "checks")
-    store.write(f"reports/{_worktree(git)}-{name}", report)
+    store.write(f"reports/{running.worktree_key(git)}-{name}", report)
 
 
-def runs(store: Store) -> Iterator[Run]:
-    """Oldest first."""
-    return store.entries("log", Run)
+def runs(store: Store) -> list[Run]:
+    """Oldest first, with the runs that were killed."""
+    killed = map(_killed, running.killed(store))
+    return sorted([*killed, *store.entries("log", Run)], key=lambda run: run.time)
 
 
 def reports(store: Store, git: Git) -> Iterator[Report]:
     """This worktree's, newest first; then those of other worktrees."""
-    own = f"reports/{_worktree(git)}-"
+    own = f"reports/{running.worktree_key(git)}-"
     names = sorted(store.names("reports"), key=lambda name: not name.startswith(own))
     return filter(None, (store.read(name, Report) for name in names[:_SEARCHED]))
 
@@ -78,8 +83,24 @@ def find(store: Store, git: Git, name: str) -> Finding | Hit:
     raise UsageError(f"No recent report has a finding or a check hit {name}. Run `adversarial-review show`.")
 
 
-def _worktree(git: Git) -> str:
-    return digest(git.git_dir.name)[:8]
+def _killed(started: running.Started) -> Run:
+    """Such a run could not write its own line, and what it spent is not known."""
+    return Run(
+        time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(started.time)),
+        commit=started.commit,
+        branch=started.branch,
+        tier="standard",
+        status="killed",
+        gate="incomplete",
+        sources=(),
+        states={},
+        lines=0,
+        pushing=started.pushing,
+        background=started.background,
+        blocking_hits=0,
+        findings=(),
+        usage=Usage(),
+    )
 
 
 def _extent(report: Report) -> Extent:
@@ -116,6 +137,7 @@ def _run(report: Report, background: bool) -> Run:
         pushing=report.pushing,
         background=background,
         blocking_hits=sum(hit.blocking for hit in report.checks),
+        hits={hit.ref: hit.id for hit in report.checks},
         findings=findings,
         usage=report.usage,
     )

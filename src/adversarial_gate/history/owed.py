@@ -22,7 +22,10 @@ class _Owed(msgspec.Struct, frozen=True):
 
 
 def with_owed(git: Git, store: Store, target: Target) -> Target:
-    """Elsewhere than on a push or on the base branch, the branch's diff holds those commits anyway."""
+    """Widen the target to the earlier pushes in its history whose review was incomplete.
+
+    A review by hand of a feature branch needs no widening, as it starts at the base branch.
+    """
     owed = _in_history(git, store, target) if target.pushing or target.to_base else []
     if not owed:
         return target
@@ -39,13 +42,13 @@ def with_owed(git: Git, store: Store, target: Target) -> Target:
 
 
 def settle(store: Store, target: Target, report: Report) -> None:
-    """For a push that goes out. What no later run could review is not owed."""
+    """Note whether a push that goes out still needs a review. It doesn't if no run could fill its gaps."""
     if all(gap.lasting for gap in report.gaps):
         for tip in (*target.owed, target.commit):
             store.delete(f"owed/{tip}")
-    elif target.commits and target.commits[0] not in target.owed:
-        entry = _Owed(target.commits, target.boundaries, target.branch)
-        store.write(f"owed/{target.commits[0]}", entry, durable=True)
+    elif target.own_commits and target.commit not in target.owed:
+        entry = _Owed(target.own_commits, target.boundaries, target.branch)
+        store.write(f"owed/{target.commit}", entry, durable=True)
 
 
 def _in_history(git: Git, store: Store, target: Target) -> list[tuple[str, _Owed]]:
@@ -72,5 +75,5 @@ def _without(git: Git, tree: str, tip: str, boundaries: tuple[str, ...]) -> str:
     merged, conflicts = merge(git, scratch_commit(git, tree, parent), scratch_commit(git, before, parent))
     # Where later work overlaps it, the whole file goes back.
     earlier = Tree(git, before)
-    entries = {os.fsdecode(path): earlier.entries.get(decode_path(path)) for path in conflicts}
+    entries = {os.fsdecode(path): earlier.entry(decode_path(path)) for path in conflicts}
     return git.edited_tree(merged, {path: (e.mode, e.blob) if e else None for path, e in entries.items()})

@@ -1,6 +1,9 @@
 """The trusted branch, the base branch, and where a branch left them."""
 
 import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
 
 import msgspec
 
@@ -9,6 +12,7 @@ from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.git import Git
 
 DEFAULT_NAMES = ("main", "master")
+_LONG_LIVED = (*DEFAULT_NAMES, "develop", "trunk", "release/*")
 
 
 class Branch(msgspec.Struct, frozen=True):
@@ -17,18 +21,76 @@ class Branch(msgspec.Struct, frozen=True):
     name: str = ""
     """Without the remote."""
     local: bool = False
+    given: bool = False
+    """Whether `--base` or the config named it."""
 
 
 class Branches:
     def __init__(self, git: Git, remote: str | None, deadline: float) -> None:
+        """`remote` is where a push goes, and None for anything else."""
         self.git = git
         self.deadline = deadline
         self.event = ci.event()
         self.remotes = git.text("remote").split()
         self.current = git.current_branch()
-        # `origin` first: a push to a fork or a mirror is still held to the project's own config.
-        self._preferred = sorted(self.remotes, key=lambda name: (name != "origin", name != remote))
+        self._pushing = remote is not None
+        self._tracking: dict[str, dict[str, str]] = {}
+        # `origin` comes first: a push to a fork or a mirror is still held to the project's own config.
+        # Anybody else's remote is a source of config only if the project has none of its own.
+        own = ("origin", remote, "upstream", *map(self._remote_of, DEFAULT_NAMES))
+        self._preferred = [
+            name for name in dict.fromkeys(own) if name and name in self.remotes
+        ] or self.remotes
         self.trusted = self._find_trusted()
+
+    @cached_property
+    def upstream(self) -> str | None:
+        """The one remote whose commits need no model."""
+        if "upstream" in self.remotes:
+            return "upstream"
+        if not self.trusted:
+            return None
+        on_origin = self.trusted.label == f"origin/{self.trusted.name}"
+        return self._remote_of(self.trusted.name) or ("origin" if on_origin else None)
+
+    @property
+    def builds_trusted(self) -> bool:
+        """Whether this is CI's build of the trusted branch itself."""
+        event = self.event
+        return bool(event and self.trusted and not event.is_request and event.branch == self.trusted.name)
+
+    def is_long_lived(self, name: str) -> bool:
+        is_default = self.trusted is not None and name == self.trusted.name
+        return is_default or any(fnmatchcase(name, pattern) for pattern in _LONG_LIVED)
+
+    def of(self, remote: str) -> dict[str, str]:
+        """A remote's branches and their commits, as last fetched. Fetched pull requests are no branches."""
+        if remote not in self._tracking:
+            prefix = f"refs/remotes/{remote}/"
+            refspecs = (spec.lstrip("+").partition(":") for spec in self._settings(f"remote.{remote}.fetch"))
+            others = [ours for theirs, _, ours in refspecs if not re.match("(?!refs/)|refs/heads/", theirs)]
+            self._tracking[remote] = {
+                ref.removeprefix(prefix): commit
+                for ref, commit in self._refs(prefix).items()
+                if ref != f"{prefix}HEAD" and not any(fnmatchcase(ref, pattern) for pattern in others)
+            }
+        return self._tracking[remote]
+
+    def nearest(self, base: Branch, heads: Sequence[str], branch: str = "") -> Branch:
+        """Of `base` and the other branches that `branch` may have started from, the one it adds least to."""
+        candidates = {base.label: base} | {
+            other.label: other
+            for other in self._starting_points(base, branch)
+            if other.commit != base.commit and (other.name == base.name or not base.given)
+        }
+        if len(candidates) == 1:
+            return base
+        _, forks = self.work(heads, [candidate.commit for candidate in candidates.values()])
+        if not forks:
+            return base
+        fork = min(forks, key=lambda fork: len(self.commits(heads, [fork]))) if forks[1:] else forks[0]
+        holders = set(self._refs(f"--contains={fork}", *map(_full_name, candidates.values())).values())
+        return next((candidate for candidate in candidates.values() if candidate.commit in holders), base)
 
     def source_of_policy(self) -> Branch | None:
         """When CI builds a push to the trusted branch, its tip is the change, so trust what came before."""
@@ -37,10 +99,11 @@ class Branches:
         return Branch("the previous commit", previous) if previous else self.trusted
 
     def base(self, configured: str, *, required: bool) -> Branch | None:
+        """A push is what its destination lacks, so it can do without a base that isn't there yet."""
         try:
             return self.named(configured, by_user=False) if configured else self.trusted
         except Incomplete:
-            if required:
+            if required and not self._pushing:
                 raise
             return None
 
@@ -58,7 +121,7 @@ class Branches:
         if not found and self.event and self._deepen("--unshallow") and (commit := self.git.commit(name)):
             found = Branch(name, commit)
         if found:
-            return found
+            return msgspec.structs.replace(found, given=True)
         if by_user:
             raise UsageError(f"--base {name}: there is no such commit. Fetch it, or correct the name.")
         raise Incomplete(f"The configured base, {name}, was not found.", "Fetch it, or pass --base.")
@@ -86,12 +149,71 @@ class Branches:
             self._fetch(before)
         return self.git.commit(before)
 
-    def commits(self, tips: tuple[str, ...], known: list[str]) -> tuple[str, ...]:
-        return tuple(self.git.text("rev-list", *tips, "--not", *known, "--").split())
+    def commits(self, tips: Sequence[str], known: Sequence[str]) -> tuple[str, ...]:
+        """The commits in the history of `tips` and not in that of `known`, newest first."""
+        return tuple(self._walk(tips, known))
+
+    def work(self, tips: Sequence[str], known: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The same commits, and the newest known ones that they grow from."""
+        listed = self._walk(tips, known, "--boundary")
+        commits = tuple(commit for commit in listed if not commit.startswith("-"))
+        starts = [commit[1:] for commit in listed if commit.startswith("-")] if commits else list(tips)
+        if len(starts) > 1:
+            starts = self.git.text("merge-base", "--independent", *starts).split()
+        return commits, tuple(starts)
 
     def shallow_commits(self) -> set[str]:
         path = self.git.common_dir / "shallow"
         return set(path.read_text().split()) if path.exists() else set()
+
+    def _walk(self, tips: Sequence[str], known: Sequence[str], *flags: str) -> list[str]:
+        """A remote may name commits that this clone doesn't have. They are ignored."""
+        revisions = "".join(f"{line}\n" for line in (*tips, *(f"^{commit}" for commit in known)))
+        command = ("rev-list", "--topo-order", "--ignore-missing", *flags, "--stdin")
+        return self.git.text(*command, stdin=revisions.encode()).split()
+
+    def _refs(self, *filters: str) -> dict[str, str]:
+        lines = self.git.text("for-each-ref", "--format=%(refname) %(objectname)", *filters).split("\n")
+        return dict(line.split(" ") for line in lines if line)
+
+    @cached_property
+    def _config(self) -> list[tuple[str, str, str]]:
+        listed = self.git.maybe(
+            "config", "-z", "--get-regexp", r"^(branch\..*\.(remote|merge)|remote\..*\.fetch)$"
+        )
+        return [entry.partition("\n") for entry in (listed or "").split("\0")]
+
+    def _settings(self, key: str) -> list[str]:
+        return [value for name, _, value in self._config if name == key]
+
+    def _remote_of(self, branch: str) -> str | None:
+        """The remote that a local branch tracks."""
+        return next(
+            (name for name in self._settings(f"branch.{branch}.remote")[::-1] if name in self.remotes), None
+        )
+
+    def _starting_points(self, base: Branch, branch: str) -> list[Branch]:
+        """The long-lived branches of the branch's remote and the upstream, and the branch that it tracks."""
+        own = self._remote_of(branch)
+        found = []
+        for remote in filter(None, dict.fromkeys((own, *self._preferred[:1], self.upstream))):
+            found += [
+                Branch(f"{remote}/{name}", commit, name)
+                for name, commit in self.of(remote).items()
+                if name == base.name or self.is_long_lived(name)
+            ]
+        if base.local and branch and not self.is_long_lived(branch):
+            local = {ref.removeprefix("refs/heads/"): tip for ref, tip in self._refs("refs/heads/").items()}
+            found += [
+                Branch(name, tip, name, local=True) for name, tip in local.items() if self.is_long_lived(name)
+            ]
+        for merge in self._settings(f"branch.{branch}.merge")[:1]:
+            name = merge.removeprefix("refs/heads/")
+            is_local = self._settings(f"branch.{branch}.remote") == ["."]
+            tracked = self._local_branch(name) if is_local else own and self._remote_branch(name, own)
+            if tracked and name != branch:
+                found.insert(0, tracked)
+        return found
 
     def _find_trusted(self) -> Branch | None:
         if self.event and (target := self.event.target):
@@ -139,3 +261,7 @@ class Branches:
             self.git.online(*fetch, self._preferred[0], *wanted, deadline=self.deadline) is not None
             for wanted in attempts
         )
+
+
+def _full_name(branch: Branch) -> str:
+    return f"refs/heads/{branch.label}" if branch.local else f"refs/remotes/{branch.label}"

@@ -12,7 +12,7 @@ from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.options import Options
 from adversarial_gate.resolve import config_files
-from adversarial_gate.resolve.branches import Branch
+from adversarial_gate.resolve.branches import Branch, Branches
 from adversarial_gate.resolve.config_files import Layer, combine, from_folder, from_tree
 from adversarial_gate.system.errors import UsageError
 from adversarial_gate.system.git import Git, GitError
@@ -33,6 +33,17 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     edits: tuple[tuple[Config, Config], ...] = ()
     """The config before and after each edit that is not merged yet. A vendor that one drops gets nothing."""
     notes: tuple[str, ...] = ()
+
+
+def starting_point(
+    git: Git, options: Options, remote: str | None, deadline: float
+) -> tuple[Branches, Policy, Branch | None]:
+    """What is known before the change is: the branches, the trusted policy and the base branch."""
+    branches = Branches(git, remote, deadline)
+    named = branches.named(options.base, by_user=True) if options.base else None
+    policy = trusted_policy(git, options, branches.source_of_policy() or named)
+    base = named or branches.base(policy.config.base, required=not (options.staged or options.commit))
+    return branches, policy, base
 
 
 def trusted_policy(git: Git, options: Options, trusted: Branch | None) -> Policy:
@@ -77,8 +88,10 @@ def tightened(git: Git, options: Options, policy: Policy, target: Target) -> Pol
 def _edits(git: Git, options: Options, policy: Policy, target: Target) -> Iterator[tuple[Layer, Layer]]:
     """An edit is measured from where it started: a branch that is merely behind has dropped nothing."""
     checked_out = git.commit("HEAD")
-    newer = [(from_tree(git, target.head, target.head_label), target.commit or checked_out)] * target.related
-    for after, commit in (*newer, (_uncommitted(git, options.stash), checked_out)):
+    versions = [(_uncommitted(git, options.stash), checked_out)]
+    if target.related:
+        versions.insert(0, (from_tree(git, target.head, target.head_label), target.commit or checked_out))
+    for after, commit in versions:
         if after.values == policy.project.values:
             continue
         start = git.maybe("merge-base", policy.trusted, commit) if policy.trusted and commit else None
@@ -135,6 +148,6 @@ def _uncommitted(git: Git, patch: Path | None) -> Layer:
             git.run(
                 "apply", "--cached", "--whitespace=nowarn", "--unidiff-zero", *wanted, str(patch), env=env
             )
-            if (tree := git.text("write-tree", env=env)) != git.staged_tree():
+            if (tree := git.text("write-tree", "--missing-ok", env=env)) != git.staged_tree():
                 return from_tree(git, tree, "your unstaged edits")
     return from_folder(git.root)

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.options import Options
 from adversarial_gate.resolve.branches import Branch, Branches
+from adversarial_gate.resolve.worktree import left_out, working_tree
 from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.git import Git
 
@@ -14,6 +17,19 @@ _NOBODY = {
     for field, value in (("NAME", "-x-"), ("EMAIL", "x"), ("DATE", "1000000000 +0000"))
 }
 _NAME_A_BASE = "Pass --base REF, or set `base` in the config. --staged reviews only what is staged."
+
+
+def checkout_target(branches: Branches, base: Branch | None, options: Options) -> Target:
+    """What these options ask for. By hand, its notes name the work that it leaves out."""
+    if options.staged:
+        target = staged_target(branches, base)
+    elif options.commit:
+        target = _commit_target(branches, options.commit)
+    else:
+        target = _branch_target(branches, base, options)
+    if branches.event or (options.staged and options.in_hook):
+        return target
+    return replace(target, notes=(*target.notes, *left_out(branches.git, options, target)))
 
 
 def staged_target(branches: Branches, base: Branch | None) -> Target:
@@ -32,36 +48,67 @@ def staged_target(branches: Branches, base: Branch | None) -> Target:
     )
 
 
-def branch_target(branches: Branches, base: Branch | None, options: Options) -> Target:
-    """From the merge base to `--head`, or to HEAD with whatever is staged."""
+def _commit_target(branches: Branches, name: str) -> Target:
+    """What one commit changed. For a merge, that is all that it brought to its first parent."""
+    git = branches.git
+    commit = git.commit(name)
+    if not commit:
+        raise UsageError(f"--commit {name}: there is no such commit.")
+    if commit in branches.shallow_commits():
+        raise Incomplete(
+            f"This clone is too shallow to hold the parent of {name}.", "Run `git fetch --deepen=1`."
+        )
+    parent = git.commit(f"{commit}^")
+    commits = branches.commits([commit], [parent] if parent else [])
+    return Target(
+        base=git.tree(parent) if parent else git.empty_tree,
+        head=git.tree(commit),
+        base_label=parent[:10] if parent else "nothing",
+        head_label=commit[:10],
+        commit=commit,
+        commits=commits,
+        own_commits=commits,
+        branch=branches.current if git.is_ancestor(commit, "HEAD") else "",
+        fork=parent,
+    )
+
+
+def _branch_target(branches: Branches, base: Branch | None, options: Options) -> Target:
+    """From the merge base to `--head`, or to HEAD with what is staged or uncommitted."""
     git = branches.git
     if options.head is None:
-        heads, tree, name = _parents(git), git.staged_tree(), branches.current
+        heads, name = _parents(git), branches.current
+        tree = working_tree(git) if options.uncommitted else git.staged_tree()
     elif commit := git.commit(options.head):
         heads, tree = (commit,), git.tree(commit)
         ref = git.maybe("rev-parse", "--symbolic-full-name", options.head) or ""
         name = ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else ""
     else:
         raise UsageError(f"--head {options.head}: there is no such commit.")
+    pending = "uncommitted" if options.uncommitted else "staged"
     if not heads:
-        return staged_target(branches, base)
+        return replace(staged_target(branches, base), head=tree, head_label=pending)
     if branches.event and not options.head:
         name = name or branches.event.branch
     staged = tree != git.tree(heads[0])
     if base is None:
         raise Incomplete("No base branch was found: there is no main or master.", _NAME_A_BASE)
-    to_base = options.base is None and name == base.name and not branches.event
+    to_base = False
     if options.base is None:
-        base = _own_base(branches, base, heads[0], name, staged)
+        to_base = not branches.event and (name == base.name or branches.is_long_lived(name))
+        base = _default_base(branches, base, heads, name, staged)
     fork = _fork(branches, base, heads, by_user=options.base is not None) if base.commit else None
+    commits = branches.commits(heads, [base.commit] if fork else [])
+    label = options.head or name or "HEAD"
     return Target(
         base=git.tree(fork) if fork else git.empty_tree,
         head=tree,
         base_label=base.label,
-        head_label=(options.head or name or "HEAD") + " + staged" * staged,
+        head_label=f"{label} + {pending}" if staged else label,
         subject="pull-request",
         commit=heads[0],
-        commits=branches.commits(heads, [base.commit] if fork else []),
+        commits=commits,
+        own_commits=commits,
         to_base=to_base,
         branch=name,
         fork=fork,
@@ -97,17 +144,20 @@ def _parents(git: Git) -> tuple[str, ...]:
     return (head, *(merging.read_text().split() if merging.exists() else ())) if head else ()
 
 
-def _own_base(branches: Branches, base: Branch, head: str, name: str, staged: bool) -> Branch:
-    """The base branch can't be its own base: that would be an empty diff."""
-    in_ci = branches.event is not None
-    if branches.event and branches.event.is_request:
+def _default_base(
+    branches: Branches, base: Branch, heads: tuple[str, ...], name: str, staged: bool
+) -> Branch:
+    """The base when no `--base` is given. A branch is never its own base, as that diff would be empty."""
+    git, head, event = branches.git, heads[0], branches.event
+    if not event:
+        if not (base.local and name == base.name):
+            return branches.nearest(base, heads, name)
+    elif event.is_request or not (name == base.name if name else git.is_ancestor(head, base.commit)):
         return base
-    if not (name == base.name or (in_ci and not name and head == base.commit)):
-        return base
-    if (previous := branches.previous_commit()) is not None:
+    elif (previous := branches.previous_commit()) is not None:
         return Branch("the previous commit" if previous else "nothing", previous)
-    upstream = branches.git.commit(f"{name}@{{upstream}}") if base.local else base.commit
-    if upstream and not (in_ci and upstream == head):
+    upstream = git.commit(f"{name}@{{upstream}}") if base.local else base.commit
+    if upstream and not (event and git.is_ancestor(head, upstream)):
         return Branch("its upstream" if base.local else base.label, upstream)
     if staged:
         return Branch("HEAD", head)

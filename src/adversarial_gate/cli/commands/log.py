@@ -1,22 +1,29 @@
 """`log`: the runs, what they cost, and what became of each reviewer's findings."""
 
+import argparse
+import re
+from collections import Counter
 from collections.abc import Collection, Sequence
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
 from adversarial_gate.cli import arguments
 from adversarial_gate.cli.opening import open_session
+from adversarial_gate.domain.change import DISMISSALS_FILE
 from adversarial_gate.domain.options import Options
 from adversarial_gate.domain.report import Usage
 from adversarial_gate.history import journal
-from adversarial_gate.history.dismissals import Dismissal
+from adversarial_gate.history.dismissals import Dismissal, parse_shared
 from adversarial_gate.history.journal import Run
 from adversarial_gate.reporters import phrases
 from adversarial_gate.reporters.json import dumps
 from adversarial_gate.reporters.page import Cell, Page, Style, wants_colour
+from adversarial_gate.session import Session
 from adversarial_gate.system.text import count
 
 _GATES: dict[str, Style] = {"fail": "red", "incomplete": "yellow", "pass": "green"}
+_HOURS = {"h": 1, "d": 24, "w": 168}
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,28 +37,80 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     dismissed: int
 
 
+class RuleRecord(msgspec.Struct, frozen=True):
+    """One rule's or check's hits, each counted once."""
+
+    name: str
+    hits: int
+    dismissed: int
+
+
 def main(argv: Sequence[str]) -> int:
     parser = arguments.new_parser("log", "List runs, their cost, and each reviewer's record.")
     parser.add_argument("--limit", metavar="N", type=int, default=20, help="runs to list; totals cover all")
+    parser.add_argument(
+        "--since", metavar="WHEN", type=_moment, default="", help="a date, or an age such as 12h, 7d or 2w"
+    )
     parser.add_argument("--format", choices=("terminal", "json"), type=str.lower, default="terminal")
     args = parser.parse_args(argv)
     if args.limit < 1:
         parser.error("--limit must be 1 or more")
     with open_session(Options(no_state=True), anywhere=True) as session:
-        runs = list(journal.runs(session.store))
-        dismissed = {dismissal.id for dismissal in session.store.read_all("dismissals", Dismissal)}
-    records, newest = _records(runs, dismissed), runs[::-1][: args.limit]
+        runs = [run for run in journal.runs(session.store) if run.time >= args.since]
+        dismissals = _dismissals(session)
+    dismissed = {dismissal.id for dismissal in dismissals}
+    dismissals = [dismissal for dismissal in dismissals if dismissal.time >= args.since]
+    records, rules = _records(runs, dismissed), _rule_records(runs, dismissed)
+    newest = runs[::-1][: args.limit]
     if args.format == "json":
         totals = {"runs": len(runs), "gates": _gates(runs), "usage": _usage(runs)}
-        print(dumps({"version": 1, "runs": newest, "totals": totals, "reviewers": records}), end="")
-    elif runs:
-        page = Page(colour=wants_colour())
+        tables = {"reviewers": records, "rules": rules, "dismissals": dismissals}
+        print(dumps({"version": 1, "runs": newest, "totals": totals, **tables}), end="")
+        return 0
+    page = Page(colour=wants_colour())
+    if runs:
         _list_runs(page, newest)
-        _summarise(page, runs, len(newest), records)
-        print(page, end="")
+        _summarise(page, runs, len(newest))
+        _tabulate(page, "Reviewer", records)
+        _tabulate(page, "Rule", rules)
     else:
-        print("No run is logged yet.")
+        page.text(f"No run is logged since {args.since}." if args.since else "No run is logged yet.")
+    _list_dismissals(page, dismissals, args.limit)
+    print(page, end="")
     return 0
+
+
+def _moment(text: str) -> str:
+    """The time in the log's own form, in which text order is time order. A time with no zone is in UTC."""
+    if not text:
+        return ""
+    try:
+        if age := re.fullmatch(r"(\d+)([hdw])", text):
+            moment = datetime.now(UTC) - timedelta(hours=int(age[1]) * _HOURS[age[2]])
+        else:
+            moment = datetime.fromisoformat(text)
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is neither a date like 2026-03-01 nor an age like 7d"
+        ) from None
+    return moment.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def _dismissals(session: Session) -> list[Dismissal]:
+    """This clone's own and the team's shared ones, newest first."""
+    path = session.git.root / DISMISSALS_FILE
+    shared = parse_shared(path.read_bytes())[0] if path.is_file() else []
+    by_id = {
+        dismissal.id: dismissal for dismissal in (*session.store.read_all("dismissals", Dismissal), *shared)
+    }
+    return sorted(by_id.values(), key=lambda dismissal: dismissal.time, reverse=True)
+
+
+def _rule_records(runs: Sequence[Run], dismissed: Collection[str]) -> list[RuleRecord]:
+    rules = {ref: rule for run in runs for ref, rule in run.hits.items()}
+    waived = Counter(rule for ref, rule in rules.items() if ref in dismissed)
+    return [RuleRecord(rule, hits, waived[rule]) for rule, hits in Counter(rules.values()).most_common()]
 
 
 def _records(runs: Sequence[Run], dismissed: Collection[str]) -> list[Record]:
@@ -94,7 +153,9 @@ def _list_runs(page: Page, runs: Sequence[Run]) -> None:
 
 
 def _describe(run: Run) -> str:
-    subject = f"{'push of ' * run.pushing}{run.branch}{' in the background' * run.background}"
+    subject = f"push of {run.branch}" if run.pushing else run.branch
+    if run.background:
+        subject += " in the background"
     extent = f"{run.status} by {', '.join(run.sources)} ({run.tier})" if run.sources else run.status
     numbers = {
         "blocking": run.blocking_hits + sum(finding.blocking for finding in run.findings),
@@ -113,17 +174,34 @@ def _describe(run: Run) -> str:
     return "; ".join(filter(None, parts))
 
 
-def _summarise(page: Page, runs: Sequence[Run], listed: int, records: Sequence[Record]) -> None:
+def _summarise(page: Page, runs: Sequence[Run], listed: int) -> None:
     gates = ", ".join(f"{number} {gate}" for gate, number in _gates(runs).items() if number)
-    page.heading(
-        f"{count(len(runs), 'run')}: {gates}" + f" (the last {listed} are listed)" * (listed < len(runs))
-    )
+    page.heading(f"{count(len(runs), 'run')}: {gates}{_cut(listed, len(runs))}")
     page.text(phrases.spent(_usage(runs)))
     if any(run.usage.calls for run in runs):
         page.text("Tokens and cost count only what reviewers report.", "dim")
-    if records:
-        page.blank()
-        titles = ("Reviewer", *map(phrases.capital, Record.__struct_fields__[1:]))
-        rows: list[list[Cell]] = [[(title, "dim") for title in titles]]
-        rows += [[(str(value), "") for value in msgspec.structs.astuple(record)] for record in records]
-        page.table(rows, indent=0)
+
+
+def _tabulate(page: Page, subject: str, records: Sequence[msgspec.Struct]) -> None:
+    if not records:
+        return
+    page.blank()
+    titles = (subject, *map(phrases.capital, records[0].__struct_fields__[1:]))
+    rows: list[list[Cell]] = [[(title, "dim") for title in titles]]
+    rows += [[(str(value), "") for value in msgspec.structs.astuple(record)] for record in records]
+    page.table(rows, indent=0)
+
+
+def _list_dismissals(page: Page, dismissals: Sequence[Dismissal], limit: int) -> None:
+    if not dismissals:
+        return
+    page.heading(count(len(dismissals), "dismissal") + _cut(limit, len(dismissals)))
+    rows: list[list[Cell]] = []
+    for dismissal in dismissals[:limit]:
+        what = ": ".join(filter(None, (dismissal.path, dismissal.check or dismissal.title, dismissal.reason)))
+        rows.append([(dismissal.time[:10], ""), (dismissal.id, "cyan"), (what, "")])
+    page.table(rows, indent=0)
+
+
+def _cut(listed: int, total: int) -> str:
+    return f" (the last {listed} are listed)" if listed < total else ""

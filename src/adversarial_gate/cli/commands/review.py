@@ -1,8 +1,9 @@
-"""The review itself: of a branch, of what is staged, or of each ref of a push."""
+"""The review itself: of a branch, of what is staged, or of a push."""
 
-import contextlib
+import os
 import posixpath
 import re
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -13,15 +14,20 @@ from adversarial_gate.cli import arguments
 from adversarial_gate.cli.main import COMMANDS
 from adversarial_gate.cli.opening import open_session
 from adversarial_gate.cli.output import Output, exit_status
+from adversarial_gate.domain.change import Target
+from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.options import Options
 from adversarial_gate.domain.outcome import broken
 from adversarial_gate.domain.report import Gap, Report
+from adversarial_gate.history import running
 from adversarial_gate.history.owed import settle
 from adversarial_gate.install.rescue import saving_edits
-from adversarial_gate.resolve.branches import Branches
-from adversarial_gate.resolve.pushes import Push, push_target
-from adversarial_gate.resolve.targets import branch_target, staged_target
+from adversarial_gate.resolve.branches import Branch, Branches
+from adversarial_gate.resolve.policy import starting_point
+from adversarial_gate.resolve.pushes import Push, push_targets
+from adversarial_gate.resolve.targets import checkout_target
 from adversarial_gate.session import Session
+from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
 
 _SSH = re.compile(r"ssh://|git\+ssh://|[^/:]{2,}:(?!//)")
@@ -29,8 +35,11 @@ _SSH_SECONDS = 60
 _SSH_NOTE = (
     "This took long enough for the SSH link to drop. If the push fails, push again: it will be instant."
 )
-_UNSTAGED = "Edits that are not staged are no part of it: `git add` them first."
 _RESTAGED = Gap("More was staged during each of three reviews.", "Stop staging, then run it again.")
+_UNSCANNED = (
+    "The push was not scanned for secrets, so it is stopped. `git push --no-verify` sends it unscanned."
+)
+_STARTED = "The review has started. `adversarial-review show --wait` waits for it and shows the result."
 
 
 def parse(argv: Sequence[str]) -> Options:
@@ -42,6 +51,7 @@ def parse(argv: Sequence[str]) -> Options:
         "3 incomplete in CI or under --strict"
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    parser.add_argument("--background", action="store_true", help="return at once; see `show --wait`")
     for add in (arguments.add_scope, arguments.add_review, arguments.add_output):
         add(parser)
     flags, pathspec = arguments.split_pathspec(argv)
@@ -49,63 +59,125 @@ def parse(argv: Sequence[str]) -> Options:
 
 
 def run(options: Options, pushes: Sequence[Push] = ()) -> int:
-    if options.staged and options.head:
-        raise UsageError("--staged and --head each say what to review; give one of them.")
-
-    def produce(session: Session) -> list[Report]:
-        prefix = session.git.prefix
-        pathspec = (p if p.startswith((":", "/")) else posixpath.join(prefix, p) for p in options.pathspec)
-        session.options = replace(options, pathspec=tuple(pathspec))
-        return review_pushes(session, pushes) if pushes else [_review_checkout(session)]
-
-    return deliver(options, produce)
+    scopes = [f"--{name}" for name in ("staged", "uncommitted", "head", "commit") if getattr(options, name)]
+    if options.commit and options.base:
+        scopes.append("--base")
+    if len(scopes) > 1:
+        raise UsageError(f"{' and '.join(scopes)} each say what to review; give one of them.")
+    if options.background:
+        return _start(options)
+    return _review(lambda: None, options, pushes)
 
 
-def deliver(options: Options, produce: Callable[[Session], list[Report]], *, anywhere: bool = False) -> int:
+def deliver(
+    options: Options,
+    produce: Callable[[Session], list[Report]],
+    *,
+    anywhere: bool = False,
+    pushing: bool = False,
+) -> int:
     """Open a session, review in it, and report. Even a session that can't be opened gets a report."""
     output, reports = Output(options), []
     try:
         with open_session(options, anywhere=anywhere) as session, saving_edits(session):
             session.registry = output.registry
-            reports = produce(session)
+            review = partial(produce, session)
+            if options.tier == "checks" and not options.background:
+                reports = review()
+            else:
+                reports = running.track(
+                    session.store, session.git, review, pushing=pushing, background=options.background
+                )
     except UsageError:
         raise
     except Exception as error:
-        reports.append(replace(broken(error), strict=options.strict or options.strict_in_ci))
+        report = broken(error)
+        if pushing and not reports:
+            reports.append(replace(report, strict=True, pushing=True, notes=(_UNSCANNED,)))
+        else:
+            reports.append(replace(report, strict=options.strict_about(report.gaps)))
     output.deliver(reports)
     return exit_status(reports)
 
 
 def review_pushes(session: Session, pushes: Sequence[Push]) -> list[Report]:
-    results = [pipeline.review(session, partial(push_target, push=push), push.remote) for push in pushes]
-    reports = [report for report, _ in results]
-    if session.options.tier != "checks" and not session.options.background and exit_status(reports) == 0:
-        for push, (report, target) in zip(pushes, results, strict=True):
-            with contextlib.suppress(Incomplete):  # Even without its base, what went out can be told.
-                target = target or push_target(Branches(session.git, push.remote, 0), None, push)
-                settle(session.store, target, report)
-    reports = [report for report in reports if report.files or report.gaps] or reports[:1]
+    options, remote = session.options, pushes[0].remote
+    branches, policy, base = starting_point(session.git, options, remote, session.deadline(Config()))
+    reports, reviewed = [], []
+    for planned in push_targets(branches, base, pushes, policy.config.skip_branches):
+        session.options = replace(options, tier="checks") if planned.checks_only else options
+        report, target = pipeline.review(session, partial(_already_resolved, planned), remote)
+        reports.append(report)
+        if session.options.tier != "checks":
+            reviewed.append((target or planned, report))
+    if options.background or exit_status(reports) != 0:
+        return reports
+    for target, report in reviewed:
+        settle(session.store, target, report)
     last = reports[-1]
-    if _SSH.match(pushes[0].url) and last.usage.seconds > _SSH_SECONDS and exit_status(reports) == 0:
+    if _SSH.match(pushes[0].url) and last.usage.seconds > _SSH_SECONDS:
         reports[-1] = replace(last, notes=(*last.notes, _SSH_NOTE))
     return reports
 
 
-def _review_checkout(session: Session) -> Report:
+def _already_resolved(target: Target, branches: Branches, base: Branch | None) -> Target:
+    return target
+
+
+def _start(options: Options) -> int:
+    from adversarial_gate.cli import background
+
+    if options.in_hook:
+        raise UsageError("With --background, a hook could block nothing. Use `init --warm` to start early.")
+    if options.no_state or options.dry_run:
+        raise UsageError("--no-state and --dry-run store no report, so `show --wait` would find none.")
+    if process.ACTIVE in os.environ:
+        return _review(lambda: None, options)  # It reports that one review can't start another.
+    status = background.start(_review, options)
+    if status is None:
+        print(_STARTED, file=sys.stderr if options.format else sys.stdout)
+    return status or 0
+
+
+def _review(resolved: Callable[[], None], options: Options, pushes: Sequence[Push] = ()) -> int:
+    """`resolved` is called once the two trees are fixed, so that later edits are no part of the review."""
+
+    def produce(session: Session) -> list[Report]:
+        prefix = session.git.prefix
+        pathspec = (p if p.startswith((":", "/")) else posixpath.join(prefix, p) for p in options.pathspec)
+        session.options = replace(options, pathspec=tuple(pathspec))
+        return review_pushes(session, pushes) if pushes else [_review_checkout(session, resolved)]
+
+    return deliver(options, produce, pushing=bool(pushes))
+
+
+def _review_checkout(session: Session, resolved: Callable[[], None]) -> Report:
     """Git commits what is staged when the hook ends, so what is staged during the review is reviewed too."""
+    # What is on the trusted branch has been accepted already, and its build must not turn red after a merge.
+    if (
+        session.options.strict_in_ci
+        and Branches(session.git, None, session.deadline(Config())).builds_trusted
+    ):
+        session.options = replace(session.options, accept_dismissals=True)
     options = session.options
-    scope = staged_target if options.staged else partial(branch_target, options=options)
+
+    def scope(branches: Branches, base: Branch | None) -> Target:
+        if options.background and session.store.trouble:
+            raise UsageError(f"No review was started. {session.store.trouble}")
+        target = checkout_target(branches, base, options)
+        resolved()
+        return target
+
     for _ in range(3):
         report, target = pipeline.review(session, scope)
-        if target and not (report.files or report.gaps or options.head):
-            report = replace(report, notes=(*report.notes, _UNSTAGED))
         if (
             not (options.staged and options.in_hook and target)
             or report.gate == "fail"
             or _still_staged(session, target.head)
         ):
             return report
-    return replace(report, gate="incomplete", gaps=(*report.gaps, _RESTAGED))
+    gaps = (*report.gaps, _RESTAGED)
+    return replace(report, gate="incomplete", gaps=gaps, strict=options.strict_about(gaps))
 
 
 def _still_staged(session: Session, tree: str) -> bool:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from adversarial_gate.cli import arguments
 from adversarial_gate.cli.opening import open_session
-from adversarial_gate.cli.output import Output
+from adversarial_gate.cli.output import Output, exit_status
 from adversarial_gate.domain.options import Options
 from adversarial_gate.domain.report import Report
-from adversarial_gate.history import journal
+from adversarial_gate.history import journal, running
 from adversarial_gate.reporters import detail, phrases
 from adversarial_gate.reporters.json import dumps
 from adversarial_gate.reporters.page import Page, wants_colour
@@ -23,6 +23,7 @@ from adversarial_gate.system.text import count, one_line
 def main(argv: Sequence[str]) -> int:
     args = _parse(argv)
     with open_session(Options(no_state=True), anywhere=True) as session:
+        awaited = running.wait(session.store, session.git) if args.wait else []
         if args.id is not None:
             item = journal.find(session.store, session.git, args.id.strip())
             print(
@@ -33,9 +34,10 @@ def main(argv: Sequence[str]) -> int:
         elif args.rejected:
             _export(_last(session, reviewed=True), args.rejected)
         else:
-            output = Output(arguments.options_from(args))
-            output.deliver([_last(session)])
-    return 0
+            reports = awaited or [_last(session)]
+            Output(arguments.options_from(args)).deliver(reports)
+            return exit_status(reports) if args.wait else 0
+    return exit_status(awaited)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -44,6 +46,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     add("id", metavar="ID", nargs="?", help="one finding or check hit, with its whole argument")
     add("--raw", action="store_true", help="the models' answers in the last review")
     add("--rejected", metavar="DIR", type=Path, help="write its rejected findings as decision records")
+    parser.add_argument(
+        "--wait", action="store_true", help="wait for this worktree's running review, and exit as it did"
+    )
     arguments.add_output(parser)
     args = parser.parse_args(argv)
     if args.rejected and (args.format or args.output):
@@ -73,7 +78,8 @@ def _raw(session: Session, *, as_json: bool) -> None:
         print(f"adversarial-review: no longer stored: {count(lost, 'answer')}.", file=sys.stderr)
     page = Page(colour=wants_colour())
     for answer in answers:
-        page.heading(f"{answer.reviewer}: {answer.task}{f' ({answer.model})' * bool(answer.model)}")
+        title = f"{answer.reviewer}: {answer.task}"
+        page.heading(f"{title} ({answer.model})" if answer.model else title)
         page.verbatim(json.dumps(json.loads(answer.text), indent=2, ensure_ascii=False))
     print(dumps(answers) if as_json else page, end="")
 

@@ -1,39 +1,26 @@
-"""`adversarial-review-warm`: starts the next push's review after a commit, and returns at once."""
+"""`adversarial-review-warm`: starts the next push's review after a commit, and doesn't wait for it."""
 
 import argparse
 import os
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
-from adversarial_gate.cli import arguments
-from adversarial_gate.cli import main as cli
+from adversarial_gate.cli import arguments, background
 from adversarial_gate.cli.opening import open_session
 from adversarial_gate.domain.options import Options
+from adversarial_gate.domain.report import Report
+from adversarial_gate.history import running
 from adversarial_gate.resolve.config_files import FILES
-from adversarial_gate.resolve.pushes import Push
+from adversarial_gate.resolve.destination import Push
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import UsageError
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.text import digest
 
 _REPLAYING = ("rebase-merge", "rebase-apply", "sequencer", "CHERRY_PICK_HEAD")
-
-
-class _Job(msgspec.Struct, frozen=True):
-    """The review that a worktree wants now. A run that sees another key here stops itself.
-
-    So no process id is stored and no signal is sent, and a reused id can't be hit.
-    """
-
-    key: str
-    argv: tuple[str, ...]
-    push: Push
-    unstaged: bytes
-    """A patch of the config's unstaged edits. The next commit's runner may hide them before we read them."""
 
 
 def main(argv: Sequence[str], stash: Path | None = None) -> int:
@@ -48,12 +35,12 @@ def main(argv: Sequence[str], stash: Path | None = None) -> int:
             return 0
         # A reworded commit has the same key, and the review in flight goes on.
         key = digest(git.tree(push.new), push.remote, push.remote_ref, argv)
+        # The next commit's runner may hide the config's unstaged edits before the review reads them.
         unstaged = stash.read_bytes() if stash else git.run("diff-files", "--binary", "--", *FILES)
-        if not session.store.write(_name(git), _Job(key, tuple(argv), push, unstaged)):
+        if not session.store.write(_name(git), key):
             print(f"adversarial-review: no review was started. {session.store.trouble}", file=sys.stderr)
             return 0
-        _detach(git.root, key)
-    return 0
+    return background.start(_review, options, push, key, unstaged) or 0
 
 
 def _parse(argv: Sequence[str]) -> Options:
@@ -83,42 +70,24 @@ def _next_push(git: Git) -> Push | None:
 
 
 def _name(git: Git) -> str:
-    return f"warm/{digest(ascii(git.git_dir))}"
+    """Holds the key of the review that a worktree wants. A run that sees another key stops itself."""
+    return f"warm/{running.worktree_key(git)}"
 
 
-def _detach(root: Path, key: str) -> None:
-    env = process.child_environment()
-    del env[process.ACTIVE]
-    subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, key],  # -P: import nothing from the checkout.
-        cwd=root,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=sum(getattr(subprocess, f"CREATE_{f}", 0) for f in ("NO_WINDOW", "NEW_PROCESS_GROUP")),
-    )
+def _review(release: background.Release, options: Options, push: Push, key: str, unstaged: bytes) -> int:
+    with open_session(options) as session:
 
+        def review() -> list[Report]:
+            release()
+            from adversarial_gate.cli.commands.review import review_pushes
+            from adversarial_gate.install.ancestry import stop_when
 
-def _review(key: str) -> int:
-    from adversarial_gate.cli.commands.review import review_pushes
-    from adversarial_gate.install.ancestry import stop_when
+            stop_when(lambda: session.store.read(_name(session.git), str) != key)
+            return review_pushes(session, [push])
 
-    with open_session(Options(background=True)) as session:
-
-        def wanted() -> _Job | None:
-            job = session.store.read(_name(session.git), _Job)
-            return job if job and job.key == key else None
-
-        if job := wanted():
-            stop_when(lambda: not wanted())
+        if unstaged:
             patch = session.git.scratch / "unstaged.patch"
-            patch.write_bytes(job.unstaged)
-            session.options = msgspec.structs.replace(_parse(job.argv), stash=patch if job.unstaged else None)
-            review_pushes(session, [job.push])
+            patch.write_bytes(unstaged)
+            session.options = replace(options, stash=patch)
+        running.track(session.store, session.git, review, pushing=True, background=True)
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(cli.guarded(lambda: _review(sys.argv[1])))

@@ -1,0 +1,118 @@
+"""What the destination of a push already has, and which other commits need no model."""
+
+import re
+import time
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from adversarial_gate.resolve.branches import Branch, Branches
+
+_ASKING_SECONDS = 20
+_UNKNOWN = "The destination did not list its branches, so commits that it may already have count as new."
+
+
+class Push(msgspec.Struct, frozen=True, kw_only=True):
+    """One ref of a push."""
+
+    remote: str
+    url: str = ""
+    local_ref: str
+    remote_ref: str
+    new: str
+    """Any name for what is pushed."""
+    old: str = ""
+    """A commit that the remote is known to have: the ref's old tip, where there is one."""
+
+    @property
+    def name(self) -> str:
+        return re.sub("^refs/(heads|tags)/", "", self.remote_ref)
+
+    @property
+    def branch(self) -> str:
+        """Empty for a tag, or any other ref that is not a branch."""
+        return self.name if self.remote_ref.startswith("refs/heads/") else ""
+
+
+class Destination:
+    def __init__(
+        self, branches: Branches, base: Branch | None, pushes: Sequence[Push], skip_branches: Sequence[str]
+    ) -> None:
+        self._branches = branches
+        self._skip_branches = skip_branches
+        self._bases = {branch.name for branch in (base, branches.trusted) if branch and branch.name}
+        self._named = pushes[0].remote
+        self._remote = _remote_at(branches, pushes[0])
+        self.notes: list[str] = []
+        self._tips = self._list_branches(pushes)
+        """The commit of each of its branches, by name. Other refs that the push names are here in full."""
+        for push in pushes:
+            if (old := branches.git.commit(push.old) if push.old else None) and not self._is_skipped(old):
+                self._tips[push.branch or push.remote_ref] = old
+
+    def is_base(self, branch: str) -> bool:
+        return branch in self._bases
+
+    def is_long_lived(self, branch: str) -> bool:
+        return self.is_base(branch) or self._branches.is_long_lived(branch)
+
+    def skips(self, branch: str) -> bool:
+        return bool(branch) and any(fnmatchcase(branch, pattern) for pattern in self._skip_branches)
+
+    def holds(self, *, to_base: bool, skipped: bool = False) -> list[str]:
+        """The tips whose history is not a push's work. For a push to a skipped branch, all count."""
+        return list(self._tips.values()) if skipped else self._counted(self._tips, long_lived=to_base)
+
+    def vouched(self, *, to_base: bool) -> list[str]:
+        """The tips of the project's upstream, where that is another place."""
+        upstream = self._branches.upstream
+        if upstream in (None, self._remote):
+            return []
+        return self._counted(self._branches.of(upstream), long_lived=to_base and upstream == self._named)
+
+    def _counted(self, tips: dict[str, str], *, long_lived: bool) -> list[str]:
+        """A skipped branch was never reviewed, and a feature branch is read again as it enters the base."""
+        return [
+            commit
+            for name, commit in tips.items()
+            if not self.skips(name) and (self.is_long_lived(name) or not long_lived)
+        ]
+
+    def _is_skipped(self, commit: str) -> bool:
+        """For a new branch, a runner gives any commit of the remote as the old tip, reviewed or not."""
+        skipped = [tip for name, tip in self._tips.items() if self.skips(name)]
+        if not skipped or self._branches.commits([commit], skipped):
+            return False
+        return bool(self._branches.commits([commit], self.holds(to_base=False)))
+
+    def _list_branches(self, pushes: Sequence[Push]) -> dict[str, str]:
+        """From the remote-tracking branches. Only where those are about another place is the remote asked."""
+        if self._remote:
+            tracked = self._branches.of(self._remote)
+            gone = {push.branch for push in pushes if not push.old} & tracked.keys()
+            # A long-lived branch that the destination lacks means that the remote's URL was changed.
+            if not any(map(self.is_long_lived, gone)):
+                return {name: commit for name, commit in tracked.items() if name not in gone}
+        deadline = min(self._branches.deadline, time.monotonic() + _ASKING_SECONDS)
+        url = pushes[0].url or self._named
+        listing = self._branches.git.online("ls-remote", "--heads", "--", url, deadline=deadline)
+        if listing is None:
+            self.notes.append(_UNKNOWN)
+        return {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(\S+)", listing or "")}
+
+
+def _remote_at(branches: Branches, push: Push) -> str | None:
+    """The remote that is fetched from the place that this push goes to. A push URL can lead elsewhere."""
+    for remote in sorted(branches.remotes, key=lambda name: name != push.remote):
+        if not push.url:
+            return remote if remote == push.remote else None
+        if _place(branches.git.maybe("remote", "get-url", "--", remote) or "") == _place(push.url):
+            return remote
+    return None
+
+
+def _place(url: str) -> str:
+    """The host and path, which a repository's HTTPS and SSH addresses have in common."""
+    bare = re.sub(r"^([\w+]+://)?([^/@]*@)?", "", url)
+    return bare.replace(":", "/", 1).rstrip("/").removesuffix(".git")

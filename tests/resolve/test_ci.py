@@ -1,0 +1,73 @@
+"""CI is recognised on the common services, and there an incomplete review is red."""
+
+import os
+
+import pytest
+
+from adversarial_gate.domain.options import Options
+from adversarial_gate.domain.report import Gap
+from adversarial_gate.resolve import ci
+from support.fake_secrets import fake
+from support.stories import outage, paths
+
+TOKEN = fake().value
+JENKINS = {"JENKINS_URL": "https://ci.example.invalid/"}
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [
+        ({}, None),
+        ({"CI": "false", **JENKINS}, None),
+        ({"BRANCH_NAME": "main"}, None),
+        ({"CI": "false", "GITHUB_ACTIONS": "true"}, ("", "", False)),
+        ({**JENKINS, "GIT_BRANCH": "origin/main"}, ("", "main", False)),
+        ({**JENKINS, "BRANCH_NAME": "PR-7", "CHANGE_TARGET": "develop"}, ("develop", "PR-7", True)),
+        ({"TF_BUILD": "True", "BUILD_SOURCEBRANCH": "refs/heads/a/main"}, ("", "a/main", False)),
+        ({"BUILD_BUILDID": "7", "SYSTEM_PULLREQUEST_TARGETBRANCH": "refs/heads/main"}, ("main", "", True)),
+        ({"TRAVIS": "true", "TRAVIS_BRANCH": "main"}, ("", "main", False)),
+        ({"TRAVIS": "true", "TRAVIS_BRANCH": "main", "TRAVIS_PULL_REQUEST_BRANCH": "a"}, ("main", "a", True)),
+        ({"TEAMCITY_VERSION": "2025.1"}, ("", "", False)),
+    ],
+)
+def test_what_each_service_says(monkeypatch, env, expected):
+    monkeypatch.setattr(os, "environ", env)
+    event = ci.event()
+    assert (event and (event.target, event.branch, event.is_request)) == expected
+
+
+def test_only_ci_forgives_gaps_that_the_team_chose():
+    chosen, other = Gap("Private.", "", chosen=True), Gap("Logged out.", "")
+    assert Options(strict=True).strict_about([chosen])
+    assert not Options(strict_in_ci=True).strict_about([chosen])
+    assert Options(strict_in_ci=True).strict_about([chosen, other])
+
+
+def test_an_outage_is_red_in_ci_unless_that_is_turned_off(changed):
+    outage(changed)
+    assert changed.review(env={"CI": "true"})["exit"] == 3
+    assert changed.review("--no-strict", env={"CI": "true"})["exit"] == 0
+
+
+def test_a_build_of_main_is_never_an_empty_pass(changed):
+    before = changed.git("rev-parse", "main")
+    changed.git("push", "-q", "origin", "feature:main")
+    changed.git("switch", "-q", "--detach")
+    env = {**JENKINS, "GIT_BRANCH": "origin/main"}
+    assert changed.review(env=env)["exit"] == 3
+    assert paths(changed.review(env={**env, "GIT_PREVIOUS_SUCCESSFUL_COMMIT": before})) == ["stats.py"]
+    changed.git("switch", "-q", "--detach", before)
+    assert changed.review(env={"TEAMCITY_VERSION": "2025.1"})["exit"] == 3
+
+
+def test_a_changes_own_allowance_counts_in_ci_once_accepted_or_merged(project):
+    before = project.git("rev-parse", "main")
+    project.commit({"settings.py": f'key = "{TOKEN}"  # adversarial-review: allow secret\n'})
+    request = {"CI": "true", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main", "CI_COMMIT_REF_NAME": "main"}
+    assert project.review("--tier", "checks", env=request)["exit"] == 1
+    assert project.review("--tier", "checks", "--accept-dismissals", env=request)["exit"] == 0
+    project.git("push", "-q", "origin", "feature:main")
+    project.git("switch", "-q", "--detach")
+    merged = {"CI": "true", "CI_COMMIT_REF_NAME": "main", "CI_COMMIT_BEFORE_SHA": before}
+    report = project.review("--tier", "checks", env=merged)
+    assert (report["exit"], paths(report)) == (0, ["settings.py"])

@@ -1,0 +1,151 @@
+"""A push is what its destination lacks, and refs that share their work share a review."""
+
+import pytest
+
+from support.fake_secrets import fake
+from support.stories import CODE, advance_main, paths, push, raise_bug, shown
+
+TOKEN = fake().value
+
+
+def add_remote(project, name, *refspecs):
+    """Another bare repository, which gets these refs without a review."""
+    path = str(project.folder / f"{name}.git")
+    project.git("init", "-q", "--bare", path)
+    project.git("remote", "add", name, path)
+    if refspecs:
+        project.git("push", "-q", name, *refspecs)
+    return path
+
+
+def notes(report):
+    return " ".join(report["notes"])
+
+
+def test_nobody_but_the_upstream_vouches(changed):
+    add_remote(changed, "alice", "feature:main")
+    changed.git("checkout", "-qb", "pr-12", "alice/main")
+    raise_bug(changed)
+    assert push(changed)["gate"] == "fail"
+
+
+def test_a_fetched_pull_request_is_not_upstream_work(changed):
+    add_remote(changed, "upstream", "main", "feature:refs/pull/1/head")
+    changed.git("config", "--add", "remote.upstream.fetch", "+refs/pull/*/head:refs/remotes/upstream/pr/*")
+    changed.git("fetch", "-q", "upstream")
+    assert paths(push(changed)) == ["stats.py"]
+
+
+def test_syncing_a_fork_makes_no_call_but_a_secret_of_upstream_blocks(changed):
+    add_remote(changed, "upstream", "feature:main")
+    report = push(changed, "origin", "upstream/main:refs/heads/main")
+    assert (report["exit"], changed.calls()) == (0, [])
+    assert "1 commit" in notes(report)
+
+    changed.commit({"settings.py": f'key = "{TOKEN}"\n'})
+    changed.git("push", "-q", "upstream", "HEAD:main")
+    assert push(changed, "origin", "HEAD:main")["gate"] == "fail"
+    changed.commit({"settings.py": f'key = "{TOKEN}"\nmine = 1\n'})
+    report = push(changed)
+    assert (report["gate"], paths(report)) == ("fail", ["settings.py"])
+
+
+@pytest.mark.parametrize("how", ["url", "push URL", "new URL"])
+def test_tracking_branches_say_nothing_about_another_place(project, how):
+    project.git("switch", "-q", "main")
+    project.commit({"settings.py": f'key = "{TOKEN}"\n'})
+    project.commit({"settings.py": None})
+    project.git("push", "-q", "origin", "main")
+    public = str(project.folder / "public.git")
+    project.git("init", "-q", "--bare", public)
+    if how != "url":
+        project.git("remote", "set-url", *(["--push"] if how == "push URL" else []), "origin", public)
+    destination = public if how == "url" else "origin"
+    assert push(project, destination, "main")["gate"] == "fail"
+
+    project.git("push", "-q", public, "main")
+    project.commit({"new.py": "x = 1\n"})
+    report = push(project, destination, "HEAD:refs/heads/topic")
+    assert (report["gate"], paths(report)) == ("pass", ["new.py"])
+
+
+def test_a_secret_in_a_tag_blocks_with_no_commit_to_review(project):
+    project.git("tag", "-am", "Harmless", "v0")
+    project.git("tag", "-am", f"key: {TOKEN}", "inner")
+    project.git("tag", "-am", "Harmless", "outer", "inner")
+    project.write({"key": TOKEN})
+    project.git("tag", "file", project.git("hash-object", "-w", "key"))
+    for tag in ("inner", "outer", "file"):
+        report = push(project, "origin", "v0", tag)
+        assert (report["exit"], [hit["id"] for hit in report["checks"]]) == (1, ["secret"]), tag
+
+
+def test_a_first_push_with_many_tags_is_one_review(bare):
+    bare.git("init", "-q")
+    add_remote(bare, "origin")
+    bare.write({".adversarial-review.toml": bare.panel("alpha")})
+    for number in range(12):
+        bare.commit({"version.py": f"version = {number}\n"})
+        bare.git("tag", "-am", "Release", f"v{number}")
+    bare.git("switch", "-q", "--detach", "v3")
+    bare.commit({"side.py": "side = 1\n"})
+    bare.git("tag", "side")
+    bare.git("switch", "-q", "main")
+    report = push(bare, "--tags", "origin", "main", options="--tier standard")
+    assert (report["gate"], len(bare.calls())) == ("pass", 2)
+    assert {line for line in shown(bare) if line.startswith(("version", "side"))} == {
+        "version = 11",
+        "side = 1",
+    }
+    assert "11 other refs" in notes(report)
+
+
+def test_stacked_branches_share_a_review_unless_one_holds_code_of_its_own(changed):
+    changed.git("switch", "-qc", "top")
+    changed.commit({"top.py": "top = 1\n"})
+    assert paths(push(changed, "--dry-run", "origin", "feature", "top")) == ["stats.py", "top.py"]
+    assert len(changed.calls()) == 2
+
+    changed.commit({"stats.py": None, "more.py": "more = 1\n"})
+    raise_bug(changed)
+    assert push(changed, "origin", "feature", "top", options="--criteria Anew")["gate"] == "fail"
+
+
+def test_a_skipped_branch_gets_the_checks_and_vouches_for_nothing(bare):
+    bare.start(bare.panel("alpha", "beta", extra='skip_branches = ["wip/*"]'))
+    raise_bug(bare)
+    tip = bare.commit({"stats.py": CODE})
+    report = push(bare, "origin", "HEAD:refs/heads/wip/a")
+    assert (report["exit"], report["tier"], bare.calls()) == (0, "checks", [])
+    assert "skip_branches" in notes(report)
+    assert push(bare)["gate"] == "fail"
+
+    bare.commit({"other.py": "x = 1\n"})
+    runner = {"REMOTE_NAME": "origin", "REMOTE_BRANCH": "refs/heads/feature", "FROM_REF": tip}
+    report = bare.review(env={f"PRE_COMMIT_{name}": value for name, value in runner.items()})
+    assert paths(report) == ["other.py", "stats.py"]
+
+    bare.commit({"settings.py": f'key = "{TOKEN}"\n'})
+    assert push(bare, "origin", "HEAD:wip/a")["gate"] == "fail"
+
+
+def test_a_change_cannot_skip_its_own_branch(changed):
+    changed.commit(
+        {".adversarial-review.toml": changed.panel("alpha", "beta", extra='skip_branches = ["*"]')}
+    )
+    raise_bug(changed)
+    assert push(changed)["gate"] == "fail"
+
+
+def test_a_release_from_develop_to_main_is_not_read_again(changed):
+    changed.git("push", "-q", "origin", "feature:develop")
+    advance_main(changed, {"hotfix.py": "x = 1\n"})
+    changed.git("switch", "-q", "main")
+    changed.git("merge", "-q", "--no-edit", "origin/develop")
+    assert (push(changed)["gate"], changed.calls()) == ("pass", [])
+
+
+def test_a_push_that_cannot_be_scanned_is_stopped(changed):
+    line = f"refs/heads/feature {'1' * 40} refs/heads/feature {'0' * 40}\n"
+    result = changed.run("adversarial-review", "pre-push", "origin", stdin=line)
+    assert result.code == 3 and "not scanned for secrets" in result.output
