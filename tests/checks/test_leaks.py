@@ -1,10 +1,17 @@
 """Which secrets block."""
 
+import hashlib
+import json
+import math
+
 import pytest
 
 from adversarial_gate.checks import leaks
+from adversarial_gate.checks.run import run_secret_check
+from adversarial_gate.domain.change import Target
+from adversarial_gate.secrets.masking import Secrets
 from adversarial_gate.system import tree
-from support.checking import change, check, places
+from support.checking import change, check, opened, places, store_of
 from support.fake_secrets import fake, fakes
 
 TOKEN = fake().text
@@ -84,7 +91,13 @@ def test_an_allowance_covers_the_commits_before_it_but_no_other_secret(bare):
 
 
 @pytest.mark.parametrize(
-    ("path", "content"), [("tests/conftest.py", fake("password").text), ("store.p12", b"\x30\x82\0\1\2\3")]
+    ("path", "content"),
+    [
+        *((path, fake("password").text) for path in ("conftest.py", "shop/tests.py", "docs/api.md")),
+        ("tests/certs/server.key", fake("rsa-key").text),
+        ("store.p12", b"\x30\x82\0\1\2\3"),
+    ],
+    ids=lambda value: str(value[:13]),
 )
 def test_what_may_well_be_harmless_warns(bare, path, content):
     [hit], _ = check(change(bare, {}, {path: content}))
@@ -145,3 +158,112 @@ def test_a_secret_between_two_versions_of_a_file_that_stays_blocks(bare, kind):
     )
     [hit], _ = check(bare)
     assert hit.blocking and "line 61" in hit.message
+
+
+def test_a_secret_in_a_tags_message_blocks_though_no_file_changed(bare):
+    change(bare, {}).git("tag", "-a", "v1", "-m", f"Deploy with {fake().value}")
+    [hit], _ = check(bare, tags=(bare.git("rev-parse", "v1"),))
+    assert hit.blocking and "the tag v1" in hit.message
+
+
+def test_a_commit_that_the_base_tree_holds_but_the_destination_lacks_is_scanned(bare):
+    change(bare, {}, {"a.py": TOKEN}, {"a.py": TOKEN + "b = 1\n"})
+    with opened(bare) as git:
+        commits = tuple(git.text("rev-list", "main..HEAD").split())
+        trees = {"base": git.tree("HEAD^"), "head": git.tree("HEAD")}
+        target = Target(**trees, base_label="", head_label="", commits=commits)
+        [hit] = run_secret_check(git, target, store_of(bare), Secrets(store_of(bare)), math.inf)
+    assert hit.blocking and commits[1][:12] in hit.message
+
+
+def test_a_file_that_only_holds_a_login_blocks_however_weak(bare):
+    blocked = {
+        "config/master.key": "3bb230dcd5d7e3e69e3bf8d7b67832c2",
+        ".pgpass": "# Staging\r\ndb.internal:5432:*:shop:marigolds\r\n",
+        ".netrc": "machine api.internal\n  login me\n  password daffodils\n",
+    }
+    passed = {".env": "DEBUG=1\nDB_PASSWORD=postgres\n", "a/.pgpass": "db:5432:*:shop:${PGPASSWORD}\n"}
+    hits, _ = check(change(bare, {}, blocked | passed))
+    assert {hit.path for hit in hits if hit.blocking} == set(blocked)
+
+
+def test_what_could_not_be_scanned_blocks_until_it_is_dismissed(project):
+    project.commit({"a.py": "commit = '3bb230dcd5d7e3e69e3bf8d7b67832c2'\n"})
+    (project.folder / "broken" / "kingfisher_sdk").mkdir(parents=True)
+    (project.folder / "broken" / "kingfisher_sdk" / "__init__.py").write_text("raise OSError('bad build')")
+    env = {"PYTHONPATH": str(project.folder / "broken")}
+    report = project.review("--tier", "checks", env=env)
+    [hit] = report["checks"]
+    assert report["exit"] == 1 and "bad build" in hit["message"] and "Reinstall" in hit["message"]
+    assert project.cli("dismiss", hit["ref"], "--reason", "Read it myself.", env=env).code == 0
+    assert project.review("--tier", "checks", env=env)["exit"] == 0
+    project.commit({"b.py": TOKEN})
+    assert project.review("--tier", "checks", env=env)["exit"] == 1
+
+
+def baseline(value, line=9, **fields):
+    entry = {"hashed_secret": hashlib.sha1(value.encode()).hexdigest(), "line_number": line, **fields}
+    return json.dumps({"results": {"a.py": [entry]}}, indent=2)
+
+
+EXCLUDED = {"path": "detect_secrets.filters.regex.should_exclude_file", "pattern": ["^a"]}
+ALLOWING = [
+    (".gitleaksignore", "\ufeff# Old\r\na.py:github-pat:1\r\n"),
+    (".gitleaks.toml", "[allowlist]\npaths = ['^a\\.py$']"),
+    (".gitleaks.toml", f"[[allowlists]]\nstopwords = ['{fake().value[6:12].lower()}']"),
+    (
+        ".gitleaks.toml",
+        "[[rules]]\nid = 'github-pat'\nallowlist = {regexTarget = 'line', regexes = ['^value']}",
+    ),
+    (".secrets.baseline", baseline(fake().value)),
+    (".secrets.baseline", baseline("ghp", line=1)),
+    (".secrets.baseline", json.dumps({"filters_used": [EXCLUDED]})),
+]
+NOT_ALLOWING = [
+    (".gitleaksignore", f"a.py:github-pat:2\n{'1' * 40}:a.py:github-pat:1"),
+    (".gitleaks.toml", "[[allowlists]]\ncondition = 'AND'\npaths = ['a']\nregexes = ['^other']"),
+    (".gitleaks.toml", "[[allowlists]]\ntargetRules = ['jwt']\npaths = ['.']"),
+    (".gitleaks.toml", "[allowlist]\npaths = 'vendor/.*'"),
+    (".gitleaks.toml", "[allowlist]\npaths = ['(']"),
+    (".secrets.baseline", baseline(fake().value, is_secret=True)),
+    (".secrets.baseline", baseline("ghp")),
+    (".secrets.baseline", "[1]"),
+]
+
+
+@pytest.mark.parametrize(("name", "text"), ALLOWING + NOT_ALLOWING)
+def test_another_scanners_file_is_settled_only_on_the_trusted_branch(bare, name, text):
+    change(bare, {}, {name: text, "a.py": TOKEN})
+    allowed = (name, text) in ALLOWING
+    [hit], _ = check(bare, trusted=bare.git("rev-parse", "main"))
+    assert hit.waived == (f"allowed by this change's {name}" if allowed else "")
+    assert len(check(bare, trusted=bare.git("rev-parse", "HEAD"))[0]) == (0 if allowed else 1)
+
+
+def test_a_fingerprint_follows_the_secret_from_the_commit_that_added_it(bare):
+    commit = change(bare, {}).commit({"a.py": TOKEN})
+    bare.commit({"a.py": FILLER + TOKEN + OTHER, ".gitleaksignore": f"{commit}:a.py:github-pat:1\n"})
+    assert [(hit.line, bool(hit.waived)) for hit in check(bare)[0]] == [(13, True), (14, False)]
+
+
+def test_another_scanners_comment_waives_but_not_under_strict_and_the_value_is_masked(project):
+    values = [fake(seed=seed).value for seed in range(3)]
+    text = "a = '{}'  # gitleaks:allow\nb = '{}'  # pragma: allowlist secret\n"
+    project.commit({"a.py": (text + "# pragma: allowlist nextline secret\nc = '{}'\n").format(*values)})
+    assert project.review()["gate"] == "pass"
+    prompt = project.calls()[0]["prompt"]
+    assert "b = '[masked]'" in prompt and not any(value in prompt for value in values)
+    assert project.review("--strict")["gate"] == "fail"
+
+
+def test_a_conflict_example_in_a_new_fence_passes_but_a_conflict_in_an_old_one_blocks(bare):
+    conflict = "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> topic\n"
+    files = {"new.md": f"```text\n{conflict}```\n", "old.md": f"```\n{conflict}```\n", "bare.md": conflict}
+    change(bare, {"old.md": "```\na\n```\n"}, files)
+    assert [path for _, path, _ in places(bare)] == ["bare.md", "old.md"]
+
+
+def test_a_copy_of_a_password_passes_but_a_copy_of_a_providers_key_blocks(bare):
+    text = fake("password").text + TOKEN
+    change(bare, {"dev/a.cfg": text}, {"dev/b.cfg": text + fake("password", 1).text})
+    assert [line for _, _, line in places(bare)] == [2, 3]

@@ -188,8 +188,31 @@ def test_a_scanner_that_is_broken_or_missing_lets_nothing_through(fresh, monkeyp
         (".env a/.env.local .ENV prod.env .env-prod .netrc .aws/credentials", True),
         ("id_rsa a/id_ed25519_ci tls.key a.p12", True),
         (".env.example .env.local.sample example.env env.py .env.d.ts .env/bin/x", False),
-        ("id_rsa.pub key.py credentials.py", False),
+        ("id_rsa.pub key.py credentials.py .env.sh", False),
     ],
 )
 def test_credential_files(paths, expected):
     assert [path for path in paths.split() if is_credential_file(path) != expected] == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "expected"),
+    [
+        (
+            ".env",
+            "\ufeffA=1\r\n# B=old\r\n\r\nexport C='x\r\ny'\r\n",
+            "\ufeffA=§\r\n# B=§\r\n\r\nexport C=§\r\n§\r\n",
+        ),
+        (".env", "DEBUG=true\nREV=$(git describe)\n", "DEBUG=true\nREV=$(git describe)\n"),
+        (".aws/credentials", "[default]\nregion = eu\n", "[default]\nregion = §\n"),
+        (".pgpass", "db:5432:*:shop:marigolds", "§"),
+        ("a.pem", "-----BEGIN X-----\nab=c\n-----END X-----\n", "-----BEGIN X-----\n§\n-----END X-----\n"),
+        (
+            "bin/id_rsa_rotate",
+            "#!/bin/sh\nrm -f old\nDB_PASS=marigolds\n",
+            "#!/bin/sh\nrm -f old\nDB_PASS=§\n",
+        ),
+    ],
+)
+def test_a_credential_file_loses_every_value_but_a_script_is_code(fresh, path, text, expected):
+    assert fresh().masked(Entry("100644", "ab" * 20), text, path) == expected.replace("§", MASK)

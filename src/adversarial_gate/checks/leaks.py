@@ -23,9 +23,12 @@ from adversarial_gate.system.tree import Content, Entry
 _TESTS = re.compile(
     r"(?i:(^|[/._-])_*(tests?|testing|specs?|e2e|test_?data|testutils?|fixtures?|examples?|samples?|demos?"
     r"|mocks?|cassettes|snapshots)_*/|(^|/)(test_|tests?\.\w+$|conftest\.py$)"
-    r"|[._-](tests?|spec|stories|example|sample)(\.\w+)?$)|[a-z](Tests?|Spec|IT)\.\w+$"
+    r"|[._-](tests?|spec|stories)\.\w+$|[._-](example|sample|template)\b[^/]*$)|[a-z](Tests?|Spec|IT)\.\w+$"
 )
-_DOCS = re.compile(r"(?i)\.(md|mdx|markdown|rst|adoc|po)$|(^|/)(docs?|locales?|i18n|translations)/")
+# Here, a value with no provider's format is nearly always an illustration, a word or someone else's.
+_DOCS = re.compile(
+    r"(?i)\.(md|mdx|markdown|rst|adoc|po|min\.js)$|(^|/)(docs?|locales?|i18n|translations|vendor|third_party)/"
+)
 _REWRITE = "It would still be pushed. Rewrite that commit, and revoke the secret if it is real."
 _MOST_IN_A_FILE = 200
 _LINE_LIMIT = 1000
@@ -36,13 +39,14 @@ class _Leak(NamedTuple):
     evidence: str
     blocking: bool
     message: str
+    is_certain: bool = True
 
 
 def check(git: Git, target: Target, secrets: Secrets, deadline: float, trusted: str | None) -> Iterator[Hit]:
     """If the search fails, this yields what it found so far, and then raises."""
     leaks: list[_Leak] = []
     try:
-        for leak in _Search(git, secrets, deadline).leaks(target):
+        for leak in _Search(git, target, secrets, deadline).leaks():
             leaks.append(leak)
     finally:
         yield from _hits(leaks, Allowlists(git, target.head), Allowlists(git, trusted) if trusted else None)
@@ -54,7 +58,7 @@ def _hits(leaks: list[_Leak], own: Allowlists, trusted: Allowlists | None) -> It
     for leak in leaks:
         places.setdefault((leak.evidence, leak.place.path), []).append(leak.place)
     reported: set[tuple[str, bool]] = set()
-    for place, evidence, blocking, message in leaks:
+    for place, evidence, blocking, message, _ in leaks:
         if place.commit and {(evidence, True), (evidence, blocking)} & reported:
             continue
         # Gitleaks allows a secret by the commit that added it, so each of its places in the file counts.
@@ -79,15 +83,15 @@ def _hits(leaks: list[_Leak], own: Allowlists, trusted: Allowlists | None) -> It
 
 
 class _Search:
-    def __init__(self, git: Git, secrets: Secrets, deadline: float) -> None:
-        self._git, self._secrets, self._deadline = git, secrets, deadline
+    def __init__(self, git: Git, target: Target, secrets: Secrets, deadline: float) -> None:
+        self._git, self._target, self._secrets, self._deadline = git, target, secrets, deadline
         self._clean: set[Edit] = set()
         self._old_values: set[str] = set()
         self._old_files: list[tuple[str, Entry]] = []
         """The replaced files whose secrets are not yet in `_old_values`. Most changes never need them."""
 
-    def leaks(self, target: Target) -> Iterator[_Leak]:
-        unread = None
+    def leaks(self) -> Iterator[_Leak]:
+        target, unread = self._target, None
         brought: set[Entry | None] = set()
         for commit, edits in additions.steps(self._git, target):
             self._old_files += [(edit.path, old) for edit in edits for old in edit.old if old not in brought]
@@ -122,10 +126,21 @@ class _Search:
             self._clean.add(edit)
             return
         found = self._new_secrets(commit, edit.path, edit.new, content)
-        yield from islice(found, _MOST_IN_A_FILE)
+        yield from self._without_copies(list(islice(found, _MOST_IN_A_FILE)), commit)
         if rest := {leak.blocking for leak in found}:
             message = f"This file adds more than {_MOST_IN_A_FILE} secrets. The rest are not listed."
             yield _Leak(Place(commit, edit.path, 0, "", "", "", ""), edit.new.blob, any(rest), message)
+
+    def _without_copies(self, leaks: list[_Leak], commit: str) -> list[_Leak]:
+        """Projects copy their development passwords from file to file. Only the first use blocks."""
+        values = "".join(f"{leak.place.value}\n" for leak in leaks if leak.blocking and not leak.is_certain)
+        before = self._git.commit(f"{commit}^") if commit else self._target.base
+        if not values or not before or self._git.promised_packs:  # A partial clone would fetch every file.
+            return leaks
+        options = ("-F", "-I", "-h", "-o", "-w", "--no-color", "--no-line-number", "--no-column", "-f", "-")
+        found = self._git.run("grep", *options, before, "--", stdin=values.encode(), ok=(0, 1))
+        copies = set(found.decode(errors="replace").split("\n"))
+        return [leak for leak in leaks if leak.is_certain or leak.place.value not in copies]
 
     def _may_add_secret(self, edit: Edit, content: Content) -> bool:
         """An edited file is scanned whole only if a secret shows near its new lines."""
@@ -147,7 +162,13 @@ class _Search:
                     continue
                 seen.add((line, *values))
                 place = _place(commit, path, 0 if content.binary else line + 1, text, span)
-                yield _Leak(place, _evidence(values), _blocks(path, span), _message(place))
+                yield _Leak(
+                    place,
+                    _evidence(values),
+                    _blocks(path, span),
+                    _message(place),
+                    span.grade == Grade.CERTAIN,
+                )
 
     def _in_message(self, id: str, name: str, advice: str) -> Iterator[_Leak]:
         in_time(self._deadline, "secret")

@@ -8,15 +8,19 @@ from adversarial_gate.secrets.values import is_random, key_grade, password_grade
 
 _URL = re.compile(r"""://[^\s:/@"'`]{0,128}:([^\s/"'`]{3,256})@(?=[\w\[$%{])""")
 _GO_DSN = re.compile(r"""\w:([^\s:"'`]{3,128})$""")
-_LOCAL_HOST = re.compile(r"@(?:localhost|127\.0\.0\.1|host\b|[\w.-]*example\b)")
+_LOCAL_HOST = re.compile(r"@(?:localhost|127\.0\.0\.1)")
 _HEADER = re.compile(r"(?:bearer|basic|token) ([\w.~+/-]{16,4000}={0,2})")
-_COMMANDS = ("curl ", "mysql", "mariadb", "sshpass ", " login ", "redis-cli ", "sqlcmd ", "mongo", "ldap")
-_OPTION = re.compile(
-    r"""(?:curl(?:.|\\\r?\n){0,300}?\s(?:-u|--user)[ ]?["']?[^\s:]{1,80}: | (?:mysql|mariadb).{0,200}?[ ]-p
-    | (?:sshpass|[ ]login|mongo\w*)(?:[ ].{0,200}?)?[ ]-p[ ]? | redis-cli.{0,200}?[ ]-a[ ]
-    | sqlcmd.{0,200}?[ ]-P[ ]? | ldap\w+[ ].{0,200}?-w[ ] ) ["']?([^\s"'`]{3,128})""",
-    re.VERBOSE,
-)
+_OPTION = re.compile(r"""-(?<=\s-)(?P<flag>[pPaw]|u|-user)[ ]?["']?(?P<value>[^\s"'`]{3,128})""")
+# For each option that takes a password, the command line up to it.
+_COMMANDS = {
+    "p": re.compile(
+        r"(?:(?:mysql|mariadb)\w*(?=.* -p\S$)|sshpass|(?:docker|podman|az|oc) login|mongo\w*) .*$"
+    ),
+    "P": re.compile(r"sqlcmd .*$"),
+    "a": re.compile(r"redis-cli .*$"),
+    "w": re.compile(r"ldap\w+ .*$"),
+    "u": re.compile(r"curl (?:.|\\\r?\n)*$"),
+}
 # The engine reports an AWS key id only beside its secret, drops some Vault tokens, and lacks the third.
 _PREFIXED = {
     "aws-access-token": re.compile(r"A[KS]IA(?<![A-Za-z0-9+/]....)[A-Z0-9]{16}(?![A-Za-z0-9+/])"),
@@ -56,11 +60,17 @@ def _passwords(text: str) -> Iterator[Span]:
         if grade := password_grade(match[1]):
             is_local = _LOCAL_HOST.match(text, match.end(1))
             yield Span(*match.span(1), "url-password", Grade.POSSIBLE if is_local else grade)
-    found = [_GO_DSN.search(text, max(0, at - 130), at) for at in places(text, "@tcp(")]
-    found += [_OPTION.match(text, at) for at in places(text, *_COMMANDS)]
-    for option in filter(None, found):
-        if grade := password_grade(option[1]):
-            yield Span(*option.span(1), "password", grade)
+    for at in places(text, "@tcp("):
+        if (dsn := _GO_DSN.search(text, max(0, at - 130), at)) and (grade := password_grade(dsn[1])):
+            yield Span(*dsn.span(1), "url-password", grade)
+    for option in _OPTION.finditer(text):
+        flag, (start, end) = option["flag"].lstrip("-")[0], option.span("value")
+        if not _COMMANDS[flag].search(text, max(0, start - 300), option.end("flag") + 1):
+            continue
+        if flag == "u":
+            start = end - len(option["value"].partition(":")[2])
+        if start < end and (grade := password_grade(text[start:end])):
+            yield Span(start, end, "password", grade)
 
 
 def _private_keys(text: str) -> Iterator[Span]:

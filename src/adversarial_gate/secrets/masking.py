@@ -115,10 +115,7 @@ class Secrets:
     def _learn(self, text: str, spans: list[Span]) -> None:
         for span in sorted(spans, key=lambda span: -span.grade)[:_MOST_VALUES]:
             value = text[span.start : span.end]
-            # Masking a password such as "postgres" everywhere would blind the reviewers to that word.
-            wordy = span.grade == Grade.POSSIBLE and re.fullmatch(r"[A-Za-z_. -]{0,19}", value)
-            is_guess = span.kind in (UNNAMED, credentials.SETTING)
-            if len(value) < _SHORTEST or wordy or is_guess or value in self._values:
+            if value in self._values or not _is_distinctive(value, span):
                 continue
             self._values.add(value)
             # Wherever the value stands, one of these four slices is an aligned word of the text. So
@@ -127,6 +124,13 @@ class Secrets:
             for offset in range(len(data) - 7, len(data) - 3):
                 word = memoryview(data[offset : offset + 4]).cast("I")[0]
                 self._index.setdefault(word, []).append(data)
+
+
+def _is_distinctive(value: str, span: Span) -> bool:
+    """Masking a password such as "postgres" everywhere would blind the reviewers to that word."""
+    if len(value) < _SHORTEST or span.kind in (UNNAMED, credentials.SETTING):
+        return False
+    return span.grade > Grade.POSSIBLE or not re.fullmatch(r"[A-Za-z_. -]{0,19}|[A-Za-z_.]+", value)
 
 
 def _scan(text: str) -> list[Span]:

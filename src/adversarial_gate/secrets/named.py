@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from adversarial_gate.secrets.spans import Grade, Span, places
-from adversarial_gate.secrets.values import is_random, key_grade, looks_chosen, password_grade
+from adversarial_gate.secrets.values import is_random, is_scrambled, key_grade, looks_chosen, password_grade
 
 
 class _Tells(enum.Enum):
@@ -27,19 +27,10 @@ class _Tells(enum.Enum):
     LITTLE = enum.auto()
 
 
+_VAGUE = (_Tells.LOGIN, _Tells.LITTLE)
 _STEMS = (
-    "pass",
-    "pw",
-    "secret",
-    "token",
-    "key",
-    "cred",
-    "auth",
-    "login",
-    "connect",
-    "identified",
-    "psk",
-    "salt",
+    *("pass", "pw", "psk", "identified", "secret", "token", "key", "cred", "auth", "login", "connect"),
+    *("salt", "sig ", "dsn", "webhook"),
 )
 _NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
 _NAMES = bytes(byte if byte in _NAME_BYTES else ord(" ") for byte in range(256)).lower()
@@ -59,7 +50,7 @@ _MEANINGS = {
     _Tells.TOKEN: re.compile(rf"(?:token|credential){_SUFFIX}"),
     _Tells.LOGIN: re.compile(r"(?:login|\bauth|authenticate|credentials?|creds)$"),
     _Tells.LITTLE: re.compile(
-        r"passw|secret|token|credential|keys?\b|\b(?:o?auth|authorization|salt)\b|connect(?:ion)?$"
+        r"passw|secret|token|credential|keys?\b|\b(?:o?auth|authorization|salt|sig|dsn)\b|webhook|connect(?:ion)?$"
     ),
 }
 _HARMLESS_NAME = re.compile(
@@ -69,7 +60,7 @@ _HARMLESS_NAME = re.compile(
 
 _LITERAL = r"""(?:
     (?:[bru]|@)?(?P<quote>\\?(?:"{3}|["'`]))(?P<quoted>(?!["'`])[^\r\n]{3,1000}?)(?P=quote)
-    | (?P<bare>[^\s"'`,;<=(\[{][^\s"'`,;<]{2,999}) )"""
+    | (?P<bare>[^\s"'`,;<(\[{][^\s"'`,;<]{2,999}) )"""
 _BOUND = re.compile(
     rf"""\\?["'`]?[\])]{{0,2}}                                       # what closes the name
     (?:\??:[ ]?[\w&.<>\[\]|?' ]{{1,30}}?(?=[ ]=[ ]) | [ ](?:string|str)(?=[ ]=) | (?<=\w)\[\d*\])?  # its type
@@ -77,13 +68,13 @@ _BOUND = re.compile(
         [ \t]{{0,40}} (?: :[ ][|>]-?(?=\r?\n) | :- | => | [:?!=]?==? | <- | [:>,(] )
         | [ ](?i:is|by|to)(?=[ :]):? | [ \t] )
     (?P<gap> [\s(\[\\]{{0,80}}?
-        (?: (?:new[ ])?[\w.:\[\]]{{0,24}}(?i:byte|str|secret|from|encode|cdata)\w{{0,8}}[(\[]
+        (?: (?:new[ ])?[\w.:\[\]-]{{0,24}}(?i:byte|str|secret|from|encode)\w{{0,8}}[( ](?=\w?[\"'])
         | <!\[CDATA\[ )? )
     {_LITERAL}""",
     re.VERBOSE,
 )
 _DEFAULT = re.compile(
-    rf"""(?P<operator> \|\|=? | \?[?:]=? | [ ]or[ ] | (?:[Ee]lse|_or|[Dd]efault)\(
+    rf"""(?P<operator> \|\|=? | \?[?:]=? | [ ]or[ ] | \)[ ]\{{ | (?:[Ee]lse|_or|[Dd]efault)\(
         | (?:default|[Dd]efault_?[Vv]alue|[Vv]alue|fallback)["']?[ ]{{0,40}}(?:=>|[:=>]) | <string> )
     (?P<gap>\s{{0,40}}) {_LITERAL}""",
     re.VERBOSE,
@@ -92,17 +83,22 @@ _SECOND_ARGUMENT = re.compile(
     r"""["']?[ =:]{0,3}[(\[]\s*[^\s,()]{1,80},\s*(["'])(?P<quoted>[^\s"']{3,200})\1\s*[)\]]"""
 )
 _NEAR = re.compile(
-    r"""["'`](?P<quoted>(?=[^\s"'`]*[\d!#$%&*@^])[^\s"'`\\]{7,}+)(?=\\?["'`])
-    | (?<![\w+/.~-])(?P<bare>(?=[\w+/.~-]*\d)[\w+/.~!#@-]{10,}+=*+)(?![(\[])""",
+    r"""["'`](?![)\]}:?]|[=!]=|&&|\|\|)(?P<quoted>(?=[^\s"'`]*[\d!#$%&*@^])[^\s"'`\\,;]{7,}+)(?=\\?["'`])
+    | (?<![\w+/.~])(?P<bare>(?!-)(?=[\w+/.~-]*\d)[\w+/.~!#@%-]{10,}+=*+)(?![(\[])""",
     re.VERBOSE | re.ASCII,
 )
+_NEAR_KIND = "near-a-name"
+_PART_OF_URL = re.compile(r"(?<![\w%-])(?<!/blob/)(?<!/tree/)(?<!/commit/)[\w%-]{16,}")
 _HINT_OF_NEAR = re.compile(r"[\d!#$%&*@^]")
-_HAS_VALUE = re.compile(r"""["'\])]{0,3}[ \t]*[=:(.]+[ \t]*+[^\s{|>]""")
+_HEADING = re.compile(r"[ \t]*(?:#|//) [\w ]{1,60}:?\r?\n")
+_HAS_VALUE = re.compile(r"""["'][\])]|["']?[ \t]*[=:(.]+[ \t]*+[^\s{|>]""")
 _END_OF_ENTRY = re.compile(r"\n[ \t]*[-}\])\r\n]|[;}],?\r?\n|(?:\n[^\n]*){5}(?=\n)")
 _END_OF_LINE = re.compile(r"(?<![=:(\[{,>\\\r])\r?\n")
 _REST_OF_WORD = re.compile(r"\S{0,4000}")
 _REACH = 300
-_CODE = re.compile(r"[!*&@:-]*[A-Za-z_$][\w$]*(?:[(\[{]|[)\]}:?!\\]*[)\]}:\\]$|(?:[?!]?\.|->|::)[A-Za-z_$])")
+_CODE = re.compile(
+    r"[!*&@:-]*[A-Za-z_$][\w$]*(?:!?[(\[{]|[)\]}:?!\\]*[)\]}:\\]$|(?:[?!]?\.|->|::)[A-Za-z_$])"
+)
 _LAST_ON_LINE = re.compile(r"[ \t]*(?:[\r\n]|\Z|[ ][#\\])")
 
 
@@ -110,25 +106,36 @@ def find(text: str, data: bytes) -> Iterator[Span]:
     """`data` is the text with one byte for each character."""
     searched = 0
     for start, end in _names(data):
-        tells, harmless = _meaning(text[start:end])
+        tells, is_harmless = _meaning(text[start:end])
         if tells is None:
             continue
-        if tells is _Tells.LOGIN:
-            match = _SECOND_ARGUMENT.match(text, end)
-            if match and password_grade(match["quoted"]):
-                yield Span(*match.span("quoted"), "password", Grade.POSSIBLE)
-        is_vague = tells in (_Tells.LOGIN, _Tells.LITTLE)
-        has_value = is_vague or _HAS_VALUE.match(text, end)
-        stop = (_END_OF_LINE if has_value else _END_OF_ENTRY).search(text, end, end + _REACH)
-        limit = stop.end() if stop else _end_of_word(text, end + _REACH)
-        if not is_vague:
+        line_start, limit = _surroundings(text, start, end, tells)
+        login = _SECOND_ARGUMENT.match(text, end) if tells in (_Tells.LOGIN, _Tells.TOKEN) else None
+        if login and password_grade(login["quoted"]):
+            yield Span(*login.span("quoted"), "password", Grade.POSSIBLE)
+        if tells not in _VAGUE:
             for match in filter(None, (_BOUND.match(text, end), _DEFAULT.search(text, end, limit))):
                 if span := _bound(text, start, end, match, tells):
-                    yield Span(span.start, span.end, span.kind, Grade.POSSIBLE) if harmless else span
-        if limit > searched or tells is _Tells.PASSWORD:
-            line_start = text.rfind("\n", max(0, start - _REACH), start) + 1 or max(0, start - _REACH)
-            yield from _near(text, line_start, limit, tells)
+                    yield Span(span.start, span.end, span.kind, Grade.POSSIBLE) if is_harmless else span
+        if limit > searched or tells is not _Tells.LITTLE:
+            for span in _near(text, line_start, limit, tells):
+                if not span.start <= start < span.end or is_random(text[span.start : span.end]):
+                    yield span
             searched = limit
+
+
+def _surroundings(text: str, start: int, end: int, tells: _Tells) -> tuple[int, int]:
+    """The name's line. If its value may be yet to come, the lines of its entry too."""
+    farthest = max(0, start - _REACH)
+    line_start = max(text.rfind("\n", farthest, start) + 1, farthest)
+    if _HEADING.match(text, line_start, end + 40):
+        stop = _END_OF_LINE.search(text, text.index("\n", end) + 1, end + _REACH)
+    elif tells in _VAGUE or _HAS_VALUE.match(text, end):
+        stop = _END_OF_LINE.search(text, end, end + _REACH)
+    else:
+        stop = _END_OF_ENTRY.search(text, end, end + _REACH)
+    rest = stop or _REST_OF_WORD.match(text, end + _REACH)
+    return line_start, rest.end() if rest else len(text)
 
 
 def _names(data: bytes) -> list[tuple[int, int]]:
@@ -159,19 +166,25 @@ def _meaning(name: str) -> tuple[_Tells | None, bool]:
 def _bound(text: str, name_start: int, name_end: int, match: re.Match[str], tells: _Tells) -> Span | None:
     name, operator = text[name_start:name_end], match["operator"].strip()
     start, end = match.span("quoted" if match["quote"] else "bare")
+    if not operator and (name.lower() == "pass" or match["quote"] == "`"):
+        return None  # It is prose.
     if match["bare"]:
         if text.endswith("${", 0, name_start) or "CDATA" in match["gap"]:
             end = start + len(re.split(r"\}|\]\]", match["bare"])[0])
         elif not _is_literal(text, name, match):
             return None
+        elif text.endswith(("?", "&"), 0, name_start):
+            end = start + len(match["bare"].partition("&")[0])
     value = text[start:end]
+    if _letters(value) in _letters(name) and not re.search(r"\d", value) and len(value) * 2 > len(name):
+        return None  # It only spells the name.
     grade = password_grade(value) if tells is _Tells.PASSWORD else key_grade(value)
     if grade is None and tells is not _Tells.PASSWORD and " " not in value:
         typed = password_grade(value) if tells is _Tells.SECRET or name.isupper() else looks_chosen(value)
-        grade = Grade.POSSIBLE if typed else None
+        grade = Grade.POSSIBLE if typed or _is_scrap(value) else None
     if grade is None:
         return None
-    if operator == "," and not looks_chosen(value) and not _is_setting(text, name_start, name, end):
+    if operator == "," and not looks_chosen(value) and not _is_setting(text, name_start, end):
         return None  # It is a list of names.
     if operator == "(" and not looks_chosen(value) and re.search(r"(?i)get|ask|read|prompt|input", name):
         return None
@@ -180,43 +193,61 @@ def _bound(text: str, name_start: int, name_end: int, match: re.Match[str], tell
     return Span(start, end, "password" if tells is _Tells.PASSWORD else "generic-key", grade)
 
 
-def _is_setting(text: str, name_start: int, name: str, value_end: int) -> bool:
+def _is_scrap(value: str) -> bool:
+    return len(value) >= 12 and value.isalnum() and is_scrambled(value)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[_. -]", "", text).lower()
+
+
+def _is_setting(text: str, name_start: int, value_end: int) -> bool:
     """Whether a name and a value are the two arguments of a call, as in `getenv("PASSWORD", "...")`."""
     is_call = re.search(r"""\w\(\s?["']$""", text[max(0, name_start - 4) : name_start])
-    return bool(is_call) and text.startswith(")", value_end + 1)
+    return bool(is_call) and ")" in text[value_end : value_end + 3]
 
 
 def _is_literal(text: str, name: str, match: re.Match[str]) -> bool:
     """Whether a value without quotes is a setting, and not a variable, a type, a call or prose."""
-    value, operator, (start, end) = match["bare"], match["operator"], match.span("bare")
-    if operator.endswith(">") and not operator.endswith("=>"):
+    value, gap, (start, end) = match["bare"], match["gap"], match.span("bare")
+    sign = re.sub(r"\w+|[\s\"']|^[?:](?==$)", "", match["operator"].strip())
+    if sign in (">", "<>"):
         return text.startswith("</", end)
     is_last = bool(_LAST_ON_LINE.match(text, end))
-    is_tight = operator == "=" and not match["gap"]
+    if (
+        is_last
+        and re.search(r"\w[!#$%&*@^(=]+\w", value)
+        and is_random(value)
+        and not _is_expression(gap + value)
+    ):
+        return True  # A generated password may hold any sign.
+    if gap.strip("\\ \t\r\n"):
+        return False  # It is an argument.
+    is_tight = match["operator"] == "=" and not gap
     if is_tight and (name.isupper() or name.startswith("-")) and not value.endswith((")", "]")):
         return not text.startswith(",", end) or is_random(value)  # As in a shell script or a compose file.
     if _CODE.match(value):
-        # A generated password may hold brackets, and a token dots.
+        # A token may hold dots.
         return len(value) >= 16 and is_random(value) and is_random(re.split(r"[(\[]", value)[0])
     if len(value) >= 16 and is_random(value):
         return True
-    if (
-        operator.strip() not in ("", ":", "=", "is", "is:", "to")
-        and "|" not in operator
-        and ">-" not in operator
-    ):
+    if sign not in ("", "=", ":", ":|", ":|-", ":>", ":>-"):
         return False
-    if re.fullmatch(r"[A-Za-z_]\w*", value) and _is_variable(text, start, end):
+    if value.isidentifier() and _is_variable(text, start, end):
         return False
     if looks_chosen(value):
         return True
-    if "\n" in match["gap"] and operator.strip() == ":":
+    if sign == "":
+        return name.startswith("--") or (is_last and not _is_prose(text, start))
+    if sign == ":" and "\n" in gap:
+        return False  # It is the body of a block.
+    if sign == "=" and not is_tight and re.search(r"_|[a-z][A-Z]", value) and not _is_scrap(value):
         return False
-    if operator.strip() == "=" and not is_tight and re.search(r"_|[a-z][A-Z]", value):
-        return False
-    if operator.strip() not in (":", "=") and operator[0] != ":":
-        return name.startswith("--") or (is_last and name != "pass" and not _is_prose(text, start))
     return is_last or (is_tight and text[end : end + 1] in ";\"'")
+
+
+def _is_expression(value: str) -> bool:
+    return value.endswith(tuple("([{")) or (value.count("(") == value.count(")") > 0 and value[-1] in ")]}:")
 
 
 def _is_variable(text: str, start: int, end: int) -> bool:
@@ -236,6 +267,12 @@ def _near(text: str, start: int, end: int, tells: _Tells) -> Iterator[Span]:
     for match in _NEAR.finditer(text, start, end):
         group = "quoted" if match["quoted"] else "bare"
         value = match[group]
+        if "//" in value[:8]:
+            parts = _PART_OF_URL.finditer(text, *match.span(group))
+            yield from (
+                Span(*part.span(), _NEAR_KIND, Grade.POSSIBLE) for part in parts if key_grade(part[0])
+            )
+            continue
         if len(value) >= 16 and key_grade(value):
             is_secret = group == "quoted" or not _CODE.match(value) or is_random(value.partition(".")[0])
         elif group == "quoted" and tells in (_Tells.PASSWORD, _Tells.LOGIN):
@@ -245,7 +282,7 @@ def _near(text: str, start: int, end: int, tells: _Tells) -> Iterator[Span]:
         else:
             is_secret = False
         if is_secret:
-            yield Span(*match.span(group), "near-a-name", Grade.POSSIBLE)
+            yield Span(*match.span(group), _NEAR_KIND, Grade.POSSIBLE)
 
 
 def _is_mixed(value: str) -> bool:

@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from adversarial_gate.secrets import engine, formats, named
 from adversarial_gate.secrets.spans import PRIVATE_KEY, UNNAMED, Grade, Span, in_order
-from adversarial_gate.secrets.values import is_scrambled, key_grade
+from adversarial_gate.secrets.values import is_placeholder, is_random, is_scrambled, key_grade
 from adversarial_gate.system.errors import Incomplete
 
 # The engine's time grows with the findings times the length, so long texts go in overlapping pieces.
@@ -22,8 +22,9 @@ _LONG_TOKEN = re.compile(rb"aaaaaaaaaaaaaaaaaaaa+")  # Spelt out, as a literal p
 _ANY_KEY = re.compile(rb"[\w+/.~-]{16,}")
 _PUNCTUATION = re.compile(rb"[,)\]}<>&*|]|\.(?![\w-])")
 _PRINTABLE = re.compile(rb"[\t\n\r -~]+")
+_BASE64_OF_TEXT = re.compile(rb"(?:[C-Za-f]...){5}")
 _MIXED = re.compile(rb"(?!sha\d+-)(?=.*[a-z])(?=.*[A-Z])(?=.*\d).{20,128}")
-_WHOLE_STRING = re.compile(rb"""(["'`])[^"'`]{20,130}\1""")
+_END_OF_STRING = re.compile(rb"""={0,2}["'`]""")
 # The engine's rules for these take whole blocks or unquoted code. Our own rules stand in for them.
 _REPLACED = (
     *("private-key", "generic-credential-uri", "mongodb-connection-string", "kubernetes-secret-yaml"),
@@ -57,12 +58,22 @@ def scan(text: str) -> list[Span]:
 
 def _plain(text: str, data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
     for span in (*formats.find(data.decode()), *named.find(text, data), *_providers(data, tokens)):
-        grade = span.grade
-        if grade > Grade.POSSIBLE and text.startswith("eyJ", span.start):
-            grade = _jwt_grade(data[span.start : span.end])
-        elif grade > Grade.POSSIBLE and _is_published(text, span):
-            grade = Grade.POSSIBLE
+        grade = _in_context(text, span) if span.grade > Grade.POSSIBLE else span.grade
         yield Span(span.start, min(span.end, len(text) - 1), span.kind, grade)
+
+
+def _in_context(text: str, span: Span) -> Grade:
+    """The grade of a value that would block, given what it decodes to and what stands around it."""
+    value = text[span.start : span.end].encode("ascii", "replace")
+    if _is_published(text, span) or _is_documentation(text, span) or _is_in_base64(text, span):
+        return Grade.POSSIBLE
+    if value.startswith(b"eyJ") and b"." in value:
+        return _jwt_grade(value)
+    if span.kind in ("password", "generic-key") and value.rstrip(b"=").isalnum() and len(value) % 4 == 0:
+        plain = _from_base64(value)
+        if plain and (is_placeholder(plain.decode()) or not is_scrambled(plain.decode())):
+            return Grade.POSSIBLE
+    return span.grade
 
 
 def _providers(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
@@ -110,17 +121,39 @@ def _is_published(text: str, span: Span) -> bool:
     return bool(_PUBLIC_SETTINGS.search(before + text[span.end : span.end + _AROUND]))
 
 
+def _is_documentation(text: str, span: Span) -> bool:
+    """Whether a value with no provider's format stands in a docstring, or in a comment that serves as one."""
+    if span.grade == Grade.CERTAIN:
+        return False
+    before = text[max(0, span.start - 5 * _AROUND) : span.start]
+    outside, quotes, _ = before.rpartition('"""')
+    in_docstring = quotes and re.search(r":\r?\n +r?$", outside[-40:])
+    return bool(in_docstring) or before.rpartition("\n")[2].lstrip().startswith(
+        ("/// ", ">>> ", "* @example")
+    )
+
+
+def _is_in_base64(text: str, span: Span) -> bool:
+    """A long hash or an image holds a provider's prefix by chance."""
+    before = re.search(r"[A-Za-z0-9+/]*\Z", text[max(0, span.start - 40) : span.start])
+    after = re.match(r"[A-Za-z0-9+/]*", text[span.end : span.end + 40])
+    rest = before[0] + after[0] if before and after else ""
+    is_base64 = re.fullmatch(r"[A-Za-z0-9+/]+", text[span.start : span.end])
+    return bool(is_base64) and len(rest) >= 20 and is_random(rest)
+
+
 def _unnamed(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
     """A string that is generated from end to end. Hashes and ids, which are hexadecimal, stay readable."""
     for start, end in tokens:
-        is_string = start and _WHOLE_STRING.match(data, start - 1, end + 3)
+        is_string = data[start - 1] in b"\"'`" and _END_OF_STRING.match(data, end)
         if is_string and _MIXED.fullmatch(data, start, end) and key_grade(data[start:end].decode()):
             yield Span(start, end, UNNAMED, Grade.POSSIBLE)
 
 
 def _encoded(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
     """Secrets inside base64, as in a Kubernetes manifest. The whole token is the secret."""
-    decoded = [(token, plain) for token in tokens if (plain := _from_base64(data[slice(*token)]))]
+    likely = (token for token in tokens if _BASE64_OF_TEXT.match(data, token[0]))
+    decoded = [(token, plain) for token in likely if (plain := _from_base64(data[slice(*token)]))]
     if not decoded:
         return
     ends = list(accumulate(len(plain) + 1 for _, plain in decoded))

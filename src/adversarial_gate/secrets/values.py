@@ -19,15 +19,15 @@ _TEMPLATE = re.compile(
 )
 _NOT_A_PASSWORD = re.compile(
     r"""(?=.*[ ]).*(?:passw|secret|token).* | .*:[ ]?                                # a label
-    | [a-z]{0,7}[_.-]?(?:passw(?:or)?d|secret|token)s? | (?-i:[A-Z_]*(?:PASS|SECRET|TOKEN|_KEY)[A-Z_]*)
+    | [a-z]{0,7}[_.-]?(?:passw(?:or)?d|secret|token)s? | (?-i:PASSWORD|[A-Z][A-Z\d]*(?:_[A-Z]+\d?)+)
     | (?:null|none|nil|true|false|undefined|required|optional|str|string|bytes|bool(?:ean)?
-        |text|number|object|unknown|hidden|\[?masked|\[?redacted)\W*
+        |text|number|object|function|unknown|hidden|hex|ascii|utf-?8|latin-?1|base64|\[?masked|\[?redacted)\W*
     | \W+ | x+ | (?:\.{0,2}|~)/.* | \w+://.* | arn:.* | 0x\w{1,8} | \W{0,2}\d+(?:\.\d+)+  # a place, a version
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 _TECHNICAL = re.compile(
-    r"(?<![a-z])(?:sha|md|aes|rsa|[hrep]s|base|utf|u?int|float|oauth|pbkdf|pkcs|argon|ed|x|http|tls|ipv|iso|v)"
+    r"(?<![a-z])(?:sha|md|aes|rsa|[hrep]s|base|utf|u?int|float|oauth|pbkdf|pkcs|argon|ed|x|http|tls|ipv|latin|v)"
     r"[-_]?\d|\w@[\w-]+\.[a-z]{2,}$|\\[dswxun]|\[.-.|\.[a-z]{2,4}$|\w/\w+/|\d\d[-:]\d\d",
     re.IGNORECASE,
 )
@@ -54,9 +54,13 @@ def is_random(value: str) -> bool:
         return False
     if size < 8 or len(set(value)) < 6 or all(piece.isdigit() for piece in pieces):
         return False
+    if value.isalnum() and size >= 16 and sum(piece.isdigit() for piece in pieces) >= 3:
+        return True
     if len(pieces) <= 2 and size < 20 and value.isalpha():
         return False  # Too short to tell from a name.
     in_words = sum(len(piece) for piece in pieces if _WORD.fullmatch(piece.lower()))
+    if len(pieces) <= 4 and in_words == size - sum(len(piece) for piece in pieces if piece.isdigit()):
+        return False  # Words and a number.
     separators = sum(map(value[:200].count, "_-./: "))
     if separators * 7 > size + 5 and in_words * 5 > size:
         return False  # A name of abbreviations, such as Ssl-Ctx-Set-X509.
@@ -65,6 +69,8 @@ def is_random(value: str) -> bool:
 
 def is_scrambled(token: str) -> bool:
     """A far looser test than `is_random`: whether anything in it is not a word."""
+    if any(re.search(r"\d|[A-Z]{2}", run) for run in re.findall(r"[A-Za-z0-9]{16,}", token)):
+        return True
     pieces = _PIECE.findall(token[:200])
     return sum(len(piece) for piece in pieces if len(piece) > 14 or not _WORD.fullmatch(piece.lower())) > 4
 
@@ -107,7 +113,7 @@ def _classes(value: str) -> int:
 
 def _is_usable(value: str) -> bool:
     """Whether someone could log in with it. A long word of another language is no key."""
-    if len(value) > _LONGEST_KEY or not value.isascii() or " " in value or "\\" in value:
+    if len(value) > _LONGEST_KEY or not value.isascii() or " " in value or "\\" in value or "," in value:
         return False
     if not re.search(r"\d", value) and len(_PIECE.findall(value)) * 3 < len(value):
         return False

@@ -1,0 +1,150 @@
+"""The general rule, on secrets and harmless values in many syntaxes."""
+
+import base64
+import json
+import random
+
+import pytest
+
+from adversarial_gate.secrets import scanner
+from adversarial_gate.secrets.spans import Grade, hide
+from adversarial_gate.secrets.values import is_scrambled
+from support.fake_secrets import ALNUM, BASE64, HEX, fake
+
+# `PW` and `§` keep this file from matching scanners. Even a plain word is masked in these.
+BOUND = """\
+- name: DB_PW↵  value: §
+- name: DB_PW↵  value: "§"
+{"name": "DB_PW", "value": "§"}
+const key = process.env.API_KEY || "§";
+const key = process.env["API_KEY"] ?? '§';
+spring.datasource.url=${DB_PASS:§}
+      X: ${DB_PW:-§}
+variable "db_PW" {↵  description = "Of the database"↵  type = string↵  default = "§"↵}
+SECRET_KEY = (↵    "§"↵)
+ENV DB_PW §
+ARG DB_PW=§
+ds.setPW("§");
+CREATE USER app WITH PW '§';
+CREATE USER 'app'@'%' IDENTIFIED BY '§';
+os.getenv("DB_PW", "§")
+os.environ.get("DB_PW") or "§"
+define( 'DB_PW', '§' );
+'PW' => env('DB_PW', '§'),
+ENV.fetch("DB_PW") { "§" }
+#define WIFI_PW "§"
+const char *wifi_PW = "§";
+static char PW[] = "§";
+var jwtSecret = []byte("§")
+const DB_PW: &str = "§";
+val PW: String = "§"
+let pw = env::var("DB_PW").unwrap_or("§".into());
+if PW == "§":
+$PW = ConvertTo-SecureString "§" -AsPlainText
+<property name="PW" value="§"/>
+<string name="api_secret">§</string>
+<key>PW</key>↵<string>§</string>
+<PW><![CDATA[§]]></PW>
+PW: >-↵  §
+[db]↵PW = §
+requirepass §
+machine api.internal login me PW §
+mysql -u root -p§ shop
+psql --PW § -h db
+sshpass -p '§' ssh host
+Server=db;Uid=sa;Pwd=§;
+jdbc:mysql://db/shop?user=shop&PW=§&ssl=true
+source := "shop:§@tcp(db:3306)/shop"
+requests.get(url, auth=("admin", "§"))
+new NetworkCredential("admin", "§")
+storePW '§'
+"{\\"PW\\": \\"§\\"}"
+(def db {:PW "§"})
+DB_PW ?= §
+"""
+NEAR = """\
+"§".equals(PW)
+x = "§"  # the admin PW
+<input value="§" name="PW">
+DriverManager.getConnection(url, "root", "§");
+INSERT INTO users (name, PW) VALUES↵  ('admin', '§');
+# The API key↵STRIPE = "§"
+The PW for staging is §.
+name,PW↵admin,§
+hash = bcrypt.hashPW(salt, "§")
+key = b'§'
+"""
+
+
+def lines(table):
+    text = table.replace("setPW", "setPassword").replace("_PW", "_PASSWORD").replace("PW", "password")
+    return [line.replace("↵", "\n") + "\n" for line in text.splitlines()]
+
+
+def made(length, alphabet=ALNUM, seed=0):
+    return "".join(random.Random(f"{length} {seed}").choices(alphabet, k=length))
+
+
+def shown(text):
+    return hide(text, scanner.scan(text))
+
+
+def blocks(text):
+    return any(span.grade > Grade.POSSIBLE for span in scanner.scan(text))
+
+
+def jwt(**claims):
+    parts = (
+        base64.urlsafe_b64encode(json.dumps(part).encode()).decode() for part in ({"alg": "HS256"}, claims)
+    )
+    return ".".join([*(part.rstrip("=") for part in parts), made(43)])
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("value", ["marigolds", "Tr0ub4dor!x", made(24), made(32, HEX)])
+def test_a_literal_bound_to_a_name_is_masked(value, newline):
+    texts = [line.replace("§", value).replace("\n", newline) for line in lines(BOUND)]
+    assert [text for text in texts if shown(text) != text.replace(value, "[masked]")] == []
+
+
+@pytest.mark.parametrize("value", ["Tr0ub4dor!x", made(24)])
+def test_a_literal_near_a_name_is_masked_if_it_looks_like_a_secret(value):
+    assert [line for line in lines(NEAR) if value in shown(line.replace("§", value))] == []
+
+
+def test_a_strong_value_blocks_and_a_word_does_not():
+    assert [line for line in lines(BOUND)[:13] if not blocks(line.replace("§", made(24)))] == []
+    assert [line for line in lines(BOUND + NEAR) if blocks(line.replace("§", "marigolds"))] == []
+
+
+def test_harmless_values_do_not_block():
+    texts = [
+        '"accessToken": "Zugriffsschlüssel"',
+        '"accessToken": "Zugangsberechtigungsnachweis"',
+        json.dumps({"password": "Contraseña2Fa", "apiKey": "アクセストークンのキー"}),
+        f"Bearer {jwt(sub='1234567890', name='John Doe', iat=1516239022)}",
+        f"token = '{jwt(sub='7', exp=1516239022)}'",
+        f"encryptedData:\n  password: AgB{made(700, BASE64)}\n",
+        f'db_secret = "arn:aws:secretsmanager:eu-west-1:{made(12, "1357")}:secret:prod/db-{made(6)}"',
+        f'apiKey: "{fake("google-api").value}",\nauthDomain: "shop.firebaseapp.com"',
+        f'NREUM.info = {{licenseKey: "NRJS-{made(19, HEX)}", applicationID: "1"}}',
+        f'NREUM.info = {{licenseKey: "{made(20, HEX)}"}}',
+        f'"hashed_secret": "{made(40, HEX)}",',
+        f"password: $2b$12${made(53)}",
+        f"password: ENC[AES256_GCM,data:{made(20)},iv:{made(43)}]",
+        f'STRIPE_KEY = "pk_live_{made(24)}"',
+        f"password: {base64.b64encode(b'my-password').decode()}",
+        f'"integrity": "sha512-{made(40)}+BSA{made(28)}/{made(13)}=="',
+        f'def sign():\n    """For example:\n\n    access_token={made(22)}\n    """',
+        f"uses: org/token@{made(40, HEX)}",
+    ]
+    assert [text for text in texts if blocks(text + "\n")] == []
+
+
+def test_a_real_secret_beside_public_settings_still_blocks():
+    assert blocks(f'authDomain: "shop.firebaseapp.com",\nclientSecret: "{made(32)}"')
+
+
+@pytest.mark.parametrize(("length", "alphabet"), [(20, ALNUM), (20, HEX), (30, ALNUM[:52]), (20, ALNUM[:26])])
+def test_the_engine_is_loaded_for_anything_generated(length, alphabet):
+    assert all(is_scrambled(made(length, alphabet, seed)) for seed in range(2000))
