@@ -146,5 +146,5 @@ def test_a_real_secret_beside_public_settings_still_blocks():
 
 
 @pytest.mark.parametrize(("length", "alphabet"), [(20, ALNUM), (20, HEX), (30, ALNUM[:52]), (20, ALNUM[:26])])
-def test_the_engine_is_loaded_for_anything_generated(length, alphabet):
+def test_the_rules_are_compiled_for_anything_generated(length, alphabet):
     assert all(is_scrambled(made(length, alphabet, seed)) for seed in range(2000))

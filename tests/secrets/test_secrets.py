@@ -65,6 +65,11 @@ def scans(monkeypatch):
     return texts
 
 
+def restart_engine(monkeypatch):
+    for name in ("_full", "_screen", "_screen_file"):
+        monkeypatch.setattr(engine, name, functools.cache(getattr(engine, name).__wrapped__))
+
+
 def masked(secrets, text):
     return secrets.masked(Entry("100644", hashlib.sha1(text.encode()).hexdigest()), text)
 
@@ -172,9 +177,18 @@ def test_another_scanner_release_scans_again(fresh, scans, monkeypatch):
     assert scans == ["text", "text"]
 
 
+def test_the_screen_spares_the_full_rules_but_lets_no_key_by(monkeypatch):
+    restart_engine(monkeypatch)
+    assert engine.prepare()
+    keys = [one.text for one in fakes() if engine.matches(one.text)]
+    restart_engine(monkeypatch)
+    assert scanner.scan(CODE) == [] and not engine._is_loaded()
+    assert len(keys) > 20 and all(map(engine._screen().scan, keys))
+
+
 def test_a_scanner_that_is_broken_or_missing_lets_nothing_through(fresh, monkeypatch):
     monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
-    monkeypatch.setattr(engine, "_load", functools.cache(engine._load.__wrapped__))
+    restart_engine(monkeypatch)
     with pytest.raises(Incomplete, match="The secret scanner could not start"):
         fresh().scrub(fake().text)
     monkeypatch.setattr(engine, "find_spec", lambda name: None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from adversarial_gate.secrets.spans import Grade, Span
 
@@ -15,6 +16,7 @@ _LOGIN_FILE = r"[._]netrc | \.(pypirc|git-credentials|s3cfg|my\.cnf) | \.aws/cre
 _KEY_FILE = r"""id_(rsa|dsa|ecdsa|ed25519)([_-][^/.]*)? | ssh_host_\w+_key | secring\.gpg
     | [^/]*\.(pem|key|p8|p12|pfx|pkcs12|ppk|jks|keystore|kdbx|keytab)
     | \.vault[_-](token|pass(word)?(\.txt)?)"""
+_CREDENTIAL_FILE = f"{_SETTINGS_FILE} | {_LOGIN_FILE} | {_KEY_FILE}"
 _NOT_CREDENTIALS = (
     r"(^|[._-])(example|sample|template|tmpl|tpl|dist|schema)(\.env)?$"
     r"|\.(py|[cm]?[jt]s|go|rb|php|md|(ba|z|k|fi)?sh|ps1|bat|cmd)$"
@@ -28,7 +30,7 @@ _PGPASS = r"(?m)^(?!#)(?:(?:\\.|[^:\\\n])*:){4}([^\r\n]+)"
 
 def is_credential_file(path: str) -> bool:
     """Whether the name alone says that the file holds credentials."""
-    if not _is_named(path, f"{_SETTINGS_FILE} | {_LOGIN_FILE} | {_KEY_FILE}"):
+    if not _is_named(path, _CREDENTIAL_FILE):
         return False
     return not re.search(_NOT_CREDENTIALS, path.rpartition("/")[2], re.IGNORECASE)
 
@@ -46,7 +48,13 @@ def find(path: str, text: str, scanned: list[Span]) -> Iterator[Span]:
 
 
 def _is_named(path: str, pattern: str) -> bool:
-    return bool(re.search(rf"(^|/)({pattern})\Z", path, re.VERBOSE | re.IGNORECASE))
+    """A pattern names the file, or the file and its folder."""
+    return any(map(_compiled(pattern).fullmatch, (path.rpartition("/")[2], "/".join(path.split("/")[-2:]))))
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.VERBOSE | re.IGNORECASE)
 
 
 def _values(text: str, *, has_names: bool) -> Iterator[Span]:

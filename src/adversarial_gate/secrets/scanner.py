@@ -25,11 +25,6 @@ _PRINTABLE = re.compile(rb"[\t\n\r -~]+")
 _BASE64_OF_TEXT = re.compile(rb"(?:[C-Za-f]...){5}")
 _MIXED = re.compile(rb"(?!sha\d+-)(?=.*[a-z])(?=.*[A-Z])(?=.*\d).{20,128}")
 _END_OF_STRING = re.compile(rb"""={0,2}["'`]""")
-# The engine's rules for these take whole blocks or unquoted code. Our own rules stand in for them.
-_REPLACED = (
-    *("private-key", "generic-credential-uri", "mongodb-connection-string", "kubernetes-secret-yaml"),
-    *("curl-auth-user", "hashicorp-tf-password"),
-)
 _NO_SECRET = re.compile(r"user|-id\b|name\b|url\b|domain|address|host|repository")
 _PUBLIC_RULE = re.compile(r"-id\b|-pub-|publi|browser-api|posthog-project|mapbox|client-sdk|mobile-sdk")
 # The settings that a web page or an app ships to every user, with a key that only names the project.
@@ -77,8 +72,10 @@ def _in_context(text: str, span: Span) -> Grade:
 
 
 def _providers(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
-    # The engine takes 0.2 s to load. Every key that it knows has a long run that is not made of words.
-    if not engine.is_loaded() and not any(is_scrambled(run[0].decode()) for run in _ANY_KEY.finditer(data)):
+    if not _ANY_KEY.search(data):
+        return
+    # Compiling the rules takes seconds. Until that is done, text that is all words doesn't have to wait.
+    if not engine.is_prepared() and not any(is_scrambled(run.decode()) for run in _ANY_KEY.findall(data)):
         return
     # The text under review has no say in what is masked, so the engine never sees its allow comments.
     plain = bytearray(data.replace(b"leaks:allow", b"leaks allow"))
@@ -96,7 +93,7 @@ def _providers(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
 
 
 def _grade(match: engine.Match) -> Grade | None:
-    if match.rule in _REPLACED or (match.is_part and _NO_SECRET.search(match.rule)):
+    if match.is_part and _NO_SECRET.search(match.rule):
         return None
     if match.is_part or _PUBLIC_RULE.search(match.rule):
         return Grade.POSSIBLE if key_grade(match.value) else None

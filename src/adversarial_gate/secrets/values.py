@@ -69,7 +69,9 @@ def is_random(value: str) -> bool:
 
 def is_scrambled(token: str) -> bool:
     """A far looser test than `is_random`: whether anything in it is not a word."""
-    if any(re.search(r"\d|[A-Z]{2}", run) for run in re.findall(r"[A-Za-z0-9]{16,}", token)):
+    if len(token) >= 16 and re.search(r"\d", token):
+        return True
+    if any(re.search("[A-Z]{2}", run) for run in re.findall(r"[A-Za-z]{16,}", token)):
         return True
     pieces = _PIECE.findall(token[:200])
     return sum(len(piece) for piece in pieces if len(piece) > 14 or not _WORD.fullmatch(piece.lower())) > 4
