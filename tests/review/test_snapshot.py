@@ -201,17 +201,20 @@ def test_a_kept_copy_is_exactly_the_tree_whatever_happened_to_it(bare, copy):
     assert files_in(outside) == {"a": b"The user's."}
 
 
-@pytest.mark.parametrize("path", ["snapshot/a.py", "before/a.py", "snapshot/new", "CLAUDE.md"])
+@pytest.mark.parametrize(
+    "path", ["snapshot/a.py", "snapshot/README.md", "before/a.py", "snapshot/new", "CLAUDE.md"]
+)
 def test_a_reviewers_write_is_noted_and_gone_by_the_next_round(bare, path):
     with reviewing(change(bare, {"a.py": "old"}, {"a.py": "new"})) as made:
         home = made.folder(filled=True).parent
         before = files_in(home)
         made.verify()
         assert not made.notes
-        (home / path).unlink(missing_ok=True)
+        if (home / path).exists():
+            (home / path).chmod(0o644)
         (home / path).write_text("bad")
         made.verify()
-        assert (len(made.notes), files_in(made.folder(filled=True).parent)) == (1, before)
+        assert (files_in(made.folder(filled=True).parent), len(made.notes)) == (before, 1)
 
 
 def test_two_runs_never_share_a_copy(bare):

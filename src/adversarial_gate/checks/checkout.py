@@ -29,7 +29,7 @@ def update_checkout(tree: Tree, copy: Copy) -> None:
     for path, size, data in copy.read(tree.git, lacking, CHECKOUT_LIMIT):
         entry = lacking[path]
         mode = 0o755 if entry.mode == EXECUTABLE else 0o644
-        if size <= CHECKOUT_LIMIT and copy.write(path, entry, data, mode) and entry.mode == SYMLINK:
+        if size <= CHECKOUT_LIMIT and copy.write(path, data, mode) and entry.mode == SYMLINK:
             links[path] = data
     _link(Folder(copy.root), links)
     copy.manifest.memo = msgspec.json.encode(list(links))

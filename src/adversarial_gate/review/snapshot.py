@@ -3,8 +3,9 @@
 import contextlib
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -22,6 +23,8 @@ _READ_ONLY = 0o444
 _WRITTEN = "A reviewer wrote in its snapshot. What it wrote was thrown away; your files were not touched."
 _UNFETCHED = "This is a partial clone. Reviewers could not open the unchanged files that it has not fetched."
 
+_File = tuple[str, Entry, Content]
+
 
 class _Memo(msgspec.Struct):
     """What the next run needs to keep the copy right. Secret values appear only as digests."""
@@ -36,12 +39,28 @@ class _Memo(msgspec.Struct):
     """The files that were left out for their place in that change, such as a private file's new name."""
 
 
+class _Spool:
+    """Files that wait on disk. They may not fit in memory, and git is slow to unpack them twice."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._index: list[tuple[str, Entry, int, int]] = []
+
+    def add(self, path: str, entry: Entry, content: Content) -> None:
+        self._index.append((path, entry, content.size, self._file.write(content.data)))
+
+    def __iter__(self) -> Iterator[_File]:
+        self._file.seek(0)
+        for path, entry, size, length in self._index:
+            yield path, entry, tree.as_content(path, entry, size, self._file.read(length))
+
+
 class Snapshot:
     def __init__(self, code: Code, store: Store, scratch: Path, deadline: float) -> None:
         self._code, self._store, self._scratch, self._deadline = code, store, scratch, deadline
         self._stack = contextlib.ExitStack()
         self._copy: Copy | None = None
-        self._is_intact = True
+        self._was_used = self._was_written = False
         self._learnt = -1
         """How many secret values were known when the copy was last brought up to date."""
         self.notes: dict[str, None] = {}
@@ -52,24 +71,33 @@ class Snapshot:
             return Folder(Path(tempfile.mkdtemp(dir=self._scratch), "snapshot")).root
         if self._copy is None:
             self._copy = self._stack.enter_context(self._borrowed())
-        if not self._is_intact:
-            self._copy.repair()
-        if not self._is_intact or self._learnt != self._code.secrets.learnt:
+        if self._was_used and self._copy.repair():
+            self._note_write()
+        if self._was_written or self._learnt != self._code.secrets.learnt:
             self._fill(self._copy)
+        self._was_used = False
         return self._copy.root
 
     def verify(self) -> None:
-        """What one reviewer wrote must not pass for the code in a later round."""
+        """After a round. What one reviewer wrote must not pass for the code in a later one.
+
+        Only the likely places are looked at here. Every file is, before the folder is given out again.
+        """
         copy = self._copy
-        if copy and copy.manifest.sealed and self._is_intact:
-            self._is_intact = copy.is_intact() and _is_intact_beside(copy)
-            if not self._is_intact:
-                self.notes[_WRITTEN] = None
+        if copy and copy.manifest.sealed:
+            self._was_used = True
+            if copy.repair(only=self._code.files) or not _is_intact_beside(copy):
+                self._note_write()
 
     def close(self) -> None:
         """Called when no reviewer needs the folder any more. This is what keeps it for the next run."""
         self._stack.close()
-        self._copy, self._is_intact, self._learnt = None, True, -1
+        self._copy, self._learnt = None, -1
+        self._was_used = self._was_written = False
+
+    def _note_write(self) -> None:
+        self._was_written = True
+        self.notes[_WRITTEN] = None
 
     def _borrowed(self) -> contextlib.AbstractContextManager[Copy]:
         versions = scanner_version(), sealed.code_version("review/snapshot.py", "review/code.py")
@@ -89,20 +117,23 @@ class Snapshot:
         }
 
         # All secrets are learnt before any file is written: a value may recur where nothing hints at it.
-        with code.secrets.batch():
-            self._learn(copy, memo, lacking)
+        with code.secrets.batch(), tempfile.TemporaryFile(dir=self._scratch) as file:
+            scanned = _Spool(file)
+            self._learn(copy, memo, lacking, scanned)
             for path, entry, content in self._contents(copy, old):
                 code.secrets.spans(entry, content.text, path)
-        if outdated := self._outdated(copy, memo):
+            outdated = self._outdated(copy, memo)
+            self._write(copy, memo, scanned)
             for path in outdated:
                 copy.forget(path)
-            lacking |= copy.update(code.change.head)
-        self._write(copy, memo, lacking)
-        self._write_before(copy, old)
+            if outdated:
+                again = {p: entry for p, entry in copy.update(code.change.head).items() if self._may_show(p)}
+                self._write(copy, memo, self._contents(copy, again))
+            self._write_before(copy, old)
 
         copy.manifest.memo = msgspec.json.encode(memo)
         copy.seal(self._scratch)
-        self._is_intact, self._learnt = True, code.secrets.learnt
+        self._was_written, self._learnt = False, code.secrets.learnt
         if self._learnt > known:
             code.forget()
         if copy.manifest.unfetched:
@@ -111,7 +142,7 @@ class Snapshot:
     def _may_show(self, path: str) -> bool:
         return not self._code.is_withheld(path)
 
-    def _learn(self, copy: Copy, memo: _Memo, lacking: Mapping[str, Entry]) -> None:
+    def _learn(self, copy: Copy, memo: _Memo, lacking: Mapping[str, Entry], scanned: _Spool) -> None:
         """Scan the files that are new to the copy, and enough of the old ones to know all their values."""
         code, secrets = self._code, self._code.secrets
         files = {path: entry for path, entry in lacking.items() if not code.is_private(path)}
@@ -126,6 +157,8 @@ class Snapshot:
         for path, entry, content in self._contents(copy, files):
             if spans := secrets.spans(entry, content.text, path):
                 found[path] = {content.text[span.start : span.end] for span in spans}
+            if path in lacking and self._may_show(path):
+                scanned.add(path, entry, content)
         learnt = secrets.values
         for path, values in found.items():
             memo.sources[path] = files[path], set(map(digest, values & learnt))
@@ -144,15 +177,14 @@ class Snapshot:
                 outdated.add(path)
         return outdated
 
-    def _write(self, copy: Copy, memo: _Memo, lacking: Mapping[str, Entry]) -> None:
+    def _write(self, copy: Copy, memo: _Memo, files: Iterable[_File]) -> None:
         """A symlink becomes a file that names its target."""
-        shown = {path: entry for path, entry in lacking.items() if self._may_show(path)}
-        with self._code.secrets.batch():
-            for path, entry, content in self._contents(copy, shown):
-                masked = self._code.secrets.masked(entry, content.text, path)
-                copy.write(path, entry, _shown(content, masked), _READ_ONLY)
-                if masked != content.text:
-                    memo.masked.add(path)
+        for path, entry, content in files:
+            self._check_time()
+            masked = self._code.secrets.masked(entry, content.text, path)
+            copy.write(path, _shown(content, masked), _READ_ONLY)
+            if masked != content.text:
+                memo.masked.add(path)
 
     def _write_before(self, copy: Copy, old: Mapping[str, Entry]) -> None:
         """The changed files as they were, under their old paths."""
@@ -163,7 +195,7 @@ class Snapshot:
                 path, _shown(content, self._code.secrets.masked(entry, content.text, path)), _READ_ONLY
             )
 
-    def _contents(self, copy: Copy, files: Mapping[str, Entry]) -> Iterator[tuple[str, Entry, Content]]:
+    def _contents(self, copy: Copy, files: Mapping[str, Entry]) -> Iterator[_File]:
         for path, size, data in copy.read(self._code.change.head.git, files, tree.FILE_LIMIT):
             self._check_time()
             yield path, files[path], tree.as_content(path, files[path], size, data)

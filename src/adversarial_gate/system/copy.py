@@ -7,7 +7,7 @@ to a file or folder with a time that no program can set, and whatever is newer t
 import contextlib
 import os
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from posixpath import join
 
@@ -26,11 +26,14 @@ class _Listing(msgspec.Struct, array_like=True):
     """What was written for one of the tree's folders."""
 
     id: str = ""
-    """Of the tree object. Empty if the folder, or one below it, has to be compared again."""
+    data: bytes = b""
+    """The tree object itself, which git may have dropped by the next run."""
+    is_current: bool = False
+    """False if the folder, or one below it, has to be compared again."""
     inode: int = 0
     """Zero if it is not on disk. A folder with nothing to show is not made, as its name may be private."""
-    files: dict[str, tuple[str, str, int]] = {}
-    """By name: the mode, the blob and the number of bytes written."""
+    files: dict[str, int] = {}
+    """The size of each file that was written, by name."""
     subfolders: list[str] = []
 
 
@@ -57,12 +60,12 @@ class Copy:
         self._listings = self.manifest.listings
         self._folder = Folder(root)
         self._compared: set[str] = set()
+        self._parsed: dict[str, dict[str, Entry]] = {}
 
     @property
     def disk_bytes(self) -> int:
         listings = self._listings.values()
-        files = sum(size + _BLOCK for listing in listings for _, _, size in listing.files.values())
-        return files + _BLOCK * len(listings)
+        return sum(sum(one.files.values()) + _BLOCK * (len(one.files) + 1) for one in listings)
 
     def paths(self) -> list[str]:
         return [join(folder, name) for folder, listing in self._listings.items() for name in listing.files]
@@ -73,40 +76,32 @@ class Copy:
     def entry(self, path: str) -> Entry | None:
         """The version from which the file was written, if it was."""
         folder, _, name = path.rpartition("/")
-        written = self._listings[folder].files.get(name) if folder in self._listings else None
-        return Entry(*written[:2]) if written else None
+        listing = self._listings.get(folder)
+        return self._entries(listing)[name] if listing and name in listing.files else None
 
     def is_newer(self, status: os.stat_result) -> bool:
         """Whether a file or folder has changed since `seal`. On Windows, only the first time tells."""
         return status.st_mtime_ns >= self.manifest.sealed or status.st_ctime_ns >= self.manifest.sealed
 
-    def is_intact(self) -> bool:
-        return not (any(True for _ in self._touched_folders()) or self._touched_files())
+    def repair(self, only: Iterable[str] | None = None) -> bool:
+        """Remove what others have added or altered, and say if there was any. `update` then makes it good.
 
-    def repair(self) -> None:
-        """Remove all that others have added or altered. `update` then asks for what is missing."""
-        self.remove_additions()
-        for path in self._touched_files():
+        A folder's own time shows that a file was added, deleted or replaced. To find one that was edited in
+        place takes a look at each, which is the one cost that grows with the tree. `only` limits that look.
+        """
+        touched = self._repair_folders()
+        files = {folder: listing.files for folder, listing in self._listings.items()} if only is None else {}
+        for folder, _, name in (path.rpartition("/") for path in only or () if self.entry(path)):
+            files.setdefault(folder, {})[name] = self._listings[folder].files[name]
+        edited = self._edited(files)
+        for path in edited:
             self.forget(path)
-
-    def remove_additions(self) -> None:
-        for folder, is_same in self._touched_folders():
-            place, listing = self.root / folder, self._listings[folder]
-            self._outdate(folder)
-            if not is_same:
-                remove(place)
-                self._drop(folder)
-                continue
-            place.chmod(0o700)
-            below = {name: self._listings.get(join(folder, name)) for name in listing.subfolders}
-            ours = {*listing.files, *(name for name, one in below.items() if one and one.inode)}
-            for name in set(os.listdir(place)) - ours:
-                remove(place / name)
+        return touched or bool(edited)
 
     def forget(self, path: str) -> None:
         """Remove a file, so that `update` asks for it again."""
         folder, _, name = path.rpartition("/")
-        if self.entry(path):
+        if folder in self._listings and name in self._listings[folder].files:
             del self._listings[folder].files[name]
             remove(self.root / path)
         self._outdate(folder)
@@ -122,17 +117,18 @@ class Copy:
         while pending:
             folder, id = pending.pop()
             listing = self._listings.setdefault(folder, _Listing())
-            if listing.id == id:
+            if listing.id == id and listing.is_current:
                 continue
-            entries = tree.list_folder(wanted.git, id)
+            data = listing.data if listing.id == id else tree.read_folder(wanted.git, id)
+            entries = self._parsed[id] = tree.parse_folder(data, id)
             self._remove_outdated(folder, listing, entries)
-            listing.id = id
+            listing.id, listing.data, listing.is_current = id, data, True
             self._compared.add(folder)
             self.manifest.unfetched.discard(folder)
             prefix = f"{folder}/" if folder else ""
             pending += [(prefix + name, entries[name].blob) for name in listing.subfolders]
             for name, entry in entries.items():
-                if entry.mode != FOLDER and name not in listing.files:
+                if entry.mode != FOLDER and name not in listing.files and _is_plain(name):
                     lacking[prefix + name] = entry
         self._folder = Folder(self.root)
         return lacking
@@ -142,29 +138,23 @@ class Copy:
 
         What a partial clone lacks is left out, and not fetched.
         """
-        sizes = git.sizes({entry.blob for entry in files.values() if entry.mode != SUBMODULE})
-        small = []
-        for path, entry in files.items():
-            if entry.mode == SUBMODULE:
-                yield path, 0, b""
-            elif entry.blob not in sizes and git.promised_packs:
+        blobs = {path: entry.blob for path, entry in files.items() if entry.mode != SUBMODULE}
+        yield from ((path, 0, b"") for path in files if path not in blobs)
+        found = git.read_present(list(blobs.values()), limit)
+        for (path, blob), content in zip(blobs.items(), found, strict=True):
+            if content:
+                yield path, *content
+            elif git.promised_packs:
                 self.manifest.unfetched.add(path.rpartition("/")[0])
-            elif entry.blob not in sizes:
-                raise GitError("cat-file", f"the content of {path} ({entry.blob}) is missing")
-            elif sizes[entry.blob] > limit:
-                yield path, sizes[entry.blob], b""
             else:
-                small.append(path)
-        if small:
-            for path, data in zip(small, git.read_all([files[path].blob for path in small]), strict=True):
-                yield path, len(data), data
+                raise GitError("cat-file", f"the content of {path} ({blob}) is missing")
 
-    def write(self, path: str, entry: Entry, data: bytes, mode: int) -> bool:
+    def write(self, path: str, data: bytes, mode: int) -> bool:
         """Write one of the files that `update` asked for. False if its name can't be used."""
         folder, _, name = path.rpartition("/")
-        if folder not in self._listings or not self._folder.write(path, data, mode):
+        if not self._folder.write(path, data, mode):
             return False
-        self._listings[folder].files[name] = (entry.mode, entry.blob, len(data))
+        self._listings[folder].files[name] = len(data)
         return True
 
     def seal(self, clock: Path) -> None:
@@ -185,40 +175,73 @@ class Copy:
             time.sleep(0.001)
         self.manifest.sealed = now
 
+    def _repair_folders(self) -> bool:
+        touched = False
+        for folder, is_same in self._touched_folders():
+            touched = True
+            place, listing = self.root / folder, self._listings[folder]
+            self._outdate(folder)
+            if not is_same:
+                remove(place)
+                self._drop(folder)
+                continue
+            place.chmod(0o700)
+            below = {name: self._listings.get(join(folder, name)) for name in listing.subfolders}
+            ours = {*listing.files, *(name for name, one in below.items() if one and one.inode)}
+            for name in set(os.listdir(place)) - ours:
+                remove(place / name)
+        return touched
+
     def _touched_folders(self) -> Iterator[tuple[str, bool]]:
         """Outer ones first, each with whether it is still the folder that we made."""
-        for folder in sorted(self._listings, key=len):
-            listing = self._listings.get(folder)
-            if listing is None or not listing.inode:
+        root = str(self.root)
+        for folder, listing in list(self._listings.items()):
+            if not listing.inode or folder not in self._listings:
                 continue
             try:
-                status = os.lstat(f"{self.root}/{folder}".removesuffix("/"))
+                status = os.lstat(f"{root}/{folder}" if folder else root)
             except OSError:
                 yield folder, False
                 continue
-            is_same = is_real_folder(status) and status.st_ino == listing.inode
+            is_same = status.st_ino == listing.inode and is_real_folder(status)
             if not is_same or self.is_newer(status):
                 yield folder, is_same
 
-    def _touched_files(self) -> list[str]:
-        """This is the one step that visits every file, so it does as little as it can."""
-        touched, sealed = [], self.manifest.sealed
-        for folder, listing in self._listings.items():
-            prefix = f"{self.root}/{folder}/"
-            for name, (_, _, size) in listing.files.items():
-                try:
-                    status = os.lstat(prefix + name)
-                    # A power cut can empty a file and leave its times alone.
-                    if status.st_ctime_ns < sealed and status.st_mtime_ns < sealed and status.st_size == size:
-                        continue
-                except OSError:
-                    pass
-                touched.append(join(folder, name))
-        return touched
+    def _edited(self, files: Mapping[str, Mapping[str, int]]) -> list[str]:
+        """This loop may visit every file, so it does as little as it can."""
+        edited, sealed, lstat = [], self.manifest.sealed, os.lstat
+        # Where the system allows it, paths start from the open root, which saves a fifth of the time.
+        root = os.open(self.root, os.O_RDONLY) if files and os.stat in os.supports_dir_fd else None
+        start = f"{self.root}/" if root is None else ""
+        try:
+            for folder, sizes in files.items():
+                prefix = f"{start}{folder}/" if folder else start
+                for name, size in sizes.items():
+                    try:
+                        status = lstat(prefix + name, dir_fd=root)
+                        # A power cut can empty a file and leave its times alone.
+                        if (
+                            status.st_ctime_ns < sealed
+                            and status.st_mtime_ns < sealed
+                            and status.st_size == size
+                        ):
+                            continue
+                    except OSError:
+                        pass
+                    edited.append(join(folder, name))
+        finally:
+            if root is not None:
+                os.close(root)
+        return edited
+
+    def _entries(self, listing: _Listing) -> dict[str, Entry]:
+        if listing.id not in self._parsed:
+            self._parsed[listing.id] = tree.parse_folder(listing.data, listing.id)
+        return self._parsed[listing.id]
 
     def _remove_outdated(self, folder: str, listing: _Listing, entries: Mapping[str, Entry]) -> None:
-        for name, (mode, blob, _) in list(listing.files.items()):
-            if entries.get(name) != Entry(mode, blob):
+        for name in list(listing.files):
+            if entries.get(name) != self._entries(listing)[name]:
                 del listing.files[name]
                 remove(self.root / folder / name)
         subfolders = [name for name, entry in entries.items() if entry.mode == FOLDER and _is_plain(name)]
@@ -244,7 +267,7 @@ class Copy:
         """Have `update` compare this folder again, and so those around it."""
         while True:
             if folder in self._listings:
-                self._listings[folder].id = ""
+                self._listings[folder].is_current = False
             if not folder:
                 return
             folder = folder.rpartition("/")[0]

@@ -27,6 +27,8 @@ _DROPPED = {name for name in process.GIT_LOCAL_VARIABLES if "CONFIG_" not in nam
     *(f"GIT_{kind}_PATHSPECS" for kind in ("GLOB", "NOGLOB", "ICASE", "LITERAL")),
 }
 _SMALL = 10_000_000
+_FEW = 100
+"""So many objects are read faster one by one than by starting git again."""
 _FIXED = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 _GRACE = 2.0
 """The seconds that a command gets even past the deadline, since the report has still to be made."""
@@ -228,15 +230,24 @@ class Git:
             while chunk := output.read(size):
                 yield chunk
 
-    def read_all(self, ids: Sequence[str]) -> Iterator[bytes]:
-        """The content of many objects, in order. Git unpacks the next while the caller works on one."""
-        with self._cat_file(("--batch", "--buffer"), ids) as output:
+    def read_present(self, ids: Sequence[str], limit: int) -> Iterator[tuple[int, bytes] | None]:
+        """Like `read` for each of these objects, but one that a partial clone lacks is not fetched."""
+        if len(ids) < _FEW and not self.promised_packs:
+            yield from (self.read(id, limit) for id in ids)
+            return
+        sizes = self.sizes(ids)
+        small = [id for id in ids if id in sizes and sizes[id] <= limit]
+        # Given the whole list, git unpacks the next object while the caller works on one.
+        with self._cat_file(("--batch", "--buffer"), small) as output:
             for id in ids:
-                header = output.readline().split()
-                data = output.read(int(header[2])) if len(header) == 3 else None
-                if data is None or output.read(1) != b"\n":
-                    raise GitError("cat-file", f"{id} is missing or cut short")
-                yield data
+                if id not in sizes or sizes[id] > limit:
+                    yield (sizes[id], b"") if id in sizes else None
+                    continue
+                output.readline()
+                data = output.read(sizes[id])
+                if output.read(1) != b"\n":
+                    raise GitError("cat-file", f"{id} is cut short")
+                yield sizes[id], data
 
     def sizes(self, ids: Iterable[str]) -> dict[str, int]:
         """The size of each of these objects that is on this machine. Nothing is fetched."""

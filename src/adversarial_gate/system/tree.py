@@ -66,12 +66,16 @@ def decode_path(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace")
 
 
-def list_folder(git: Git, id: str) -> dict[str, Entry]:
-    """What a tree object holds, by name. A subfolder has the mode `FOLDER`."""
+def read_folder(git: Git, id: str) -> bytes:
     found = git.read(id, sys.maxsize)
     if found is None:
         raise GitError("cat-file", f"the tree {id} is missing")
-    records = re.findall(rb"([0-7]+) ([^\0]*)\0(.{%d})" % (len(id) // 2), found[1], re.DOTALL)
+    return found[1]
+
+
+def parse_folder(data: bytes, any_id: str) -> dict[str, Entry]:
+    """What a tree object holds, by name. A subfolder has the mode `FOLDER`."""
+    records = re.findall(rb"([0-7]+) ([^\0]*)\0(.{%d})" % (len(any_id) // 2), data, re.DOTALL)
     return {decode_path(name): Entry(_usual_mode(mode), blob.hex()) for mode, name, blob in records}
 
 
@@ -122,5 +126,6 @@ class Tree:
 
     def _listing(self, id: str) -> dict[str, Entry]:
         if id not in self._folders:
-            self._folders[id] = list_folder(self.git, self.git.tree(id) if id == self.id else id)
+            in_full = self.git.tree(id) if id == self.id else id
+            self._folders[id] = parse_folder(read_folder(self.git, in_full), in_full)
         return self._folders[id]
