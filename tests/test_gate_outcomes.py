@@ -41,7 +41,7 @@ def test_the_other_family_decides(changed, severity, verdict, confidence, final,
     assert (report["gate"], report["exit"]) == (gate, int(gate == "fail"))
     assert (found["confidence"], found["severity"], found["line"]) == (confidence, final, 4)
     assert found["blocking"] == (gate == "fail")
-    assert found["id"] in report["recommendation"]
+    assert (found["id"] in report["recommendation"]) == (confidence != "contested")
     assert [call["reviewer"] for call in changed.calls("challenge")] == ["beta"]
 
 

@@ -1,79 +1,160 @@
-"""The decision. Pure functions: the same findings, hits and gaps always give the same outcome."""
+"""The decision. Pure functions: the same claims, hits and gaps always give the same outcome."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import get_args
 
 from msgspec.structs import replace
 
 from adversarial_gate.domain.change import Tier
-from adversarial_gate.domain.findings import Confidence, Finding, Hit, Ruling
+from adversarial_gate.domain.findings import (
+    Confidence,
+    Finding,
+    Harm,
+    Hit,
+    Reach,
+    Ruling,
+    Severity,
+    Threshold,
+)
 from adversarial_gate.domain.report import Gap, Gate
 
-_SPARED = "It doesn't block: two attempts were blocked already, and the latest edit did not cause it."
+_SEVERITIES: dict[Harm, dict[Reach, Severity]] = {
+    "security": {"common": "P0", "supported": "P1", "unusual": "P2"},
+    "data": {"common": "P0", "supported": "P1", "unusual": "P2"},
+    "crash": {"common": "P0", "supported": "P1", "unusual": "P2"},
+    "wrong": {"common": "P1", "supported": "P2", "unusual": "P3"},
+    "minor": {"common": "P2", "supported": "P3", "unusual": "P3"},
+}
+_HARMS: dict[Harm, str] = {
+    "security": "a security hole",
+    "data": "lost or corrupted data",
+    "crash": "a crash",
+    "wrong": "a wrong result",
+    "minor": "a minor fault",
+}
+_REACHES: dict[Reach, str] = {
+    "common": "in normal use",
+    "supported": "in a documented option or supported use",
+    "unusual": "in unusual conditions",
+}
+
+
+def severity_of(harm: Harm, reach: Reach, *, on_risk_path: bool) -> Severity:
+    if on_risk_path and (harm, reach) == ("wrong", "supported"):
+        return "P1"
+    return _SEVERITIES[harm][reach]
+
+
+def reaches(severity: Severity, threshold: Threshold) -> bool:
+    return threshold != "never" and severity <= threshold
+
+
+def needs_ruling(claim: Finding, threshold: Threshold) -> bool:
+    """A serious claim needs one under any threshold, so that a stricter gate can use the same review."""
+    return claim.is_serious or reaches(claim.severity, threshold)
 
 
 def decide(
-    findings: Sequence[Finding],
-    hits: Sequence[Hit],
-    gaps: Sequence[Gap],
-    tier: Tier,
-    spared: Collection[str] = (),
+    claims: Sequence[Finding], hits: Sequence[Hit], gaps: Sequence[Gap], tier: Tier, threshold: Threshold
 ) -> tuple[Gate, list[Finding]]:
-    """The outcome, and the findings in rank with `blocking` set."""
-    ranked = sorted((_judge(weigh(finding), tier, spared) for finding in findings), key=_rank)
-    if any(finding.blocking for finding in ranked) or any(hit.blocking for hit in hits):
-        return "fail", ranked
-    return "incomplete" if gaps else "pass", ranked
+    """The outcome, and one finding for each defect, in rank and with `blocking` set."""
+    findings = sorted((_judge(group, tier, threshold) for group in _groups(claims)), key=_rank)
+    if any(finding.blocking for finding in findings) or any(hit.blocking for hit in hits):
+        return "fail", findings
+    if gaps or any(is_unsettled(claim, threshold) for claim in claims):
+        return "incomplete", findings
+    return "pass", findings
 
 
-def weigh(finding: Finding) -> Finding:
-    """Set the confidence, and the severity that a `partial` verdict gave."""
-    ruling = _deciding(finding)
-    verdict = ruling.verdict if ruling else None
+def is_unsettled(claim: Finding, threshold: Threshold) -> bool:
+    """Whether it could block, and nobody has ruled on it."""
+    unheard = claim.status == "open" and not claim.rulings and not claim.proven
+    return unheard and needs_ruling(claim, threshold)
+
+
+def weigh(claim: Finding) -> Finding:
+    """Apply the deciding ruling: it sets the confidence, and may correct the facts and the severity."""
+    ruling = _deciding(claim)
     confidence: Confidence
-    if finding.proven:
+    if claim.proven:
         confidence = "high"
-    elif verdict == "refuted":
-        confidence = "contested"
-    elif not finding.anchored:
+    elif ruling is None:
         confidence = "unverified"
-    elif verdict in ("upheld", "partial") or len(finding.families) > 1:
-        confidence = "high"
+    elif ruling.verdict == "refuted":
+        confidence = "contested"
+    elif ruling.verdict == "unsure":
+        confidence = "medium"
     else:
-        confidence = "medium" if verdict else "unverified"
-    return replace(finding, confidence=confidence, severity=(ruling and ruling.severity) or finding.severity)
+        confidence = "high"
+    if ruling and ruling.severity:
+        claim = replace(claim, severity=ruling.severity, harm=ruling.harm, reach=ruling.reach)
+    impact = f"{_HARMS[claim.harm]}, {_REACHES[claim.reach]}" if claim.harm and claim.reach else ""
+    return replace(claim, confidence=confidence, impact=impact)
 
 
-def is_disputed(finding: Finding) -> bool:
-    """Whether a reviewer and a challenger disagree on something that would block."""
-    weighed = weigh(finding)
-    agreed = weighed.confidence == "high" and weighed.gate_level
-    return finding.gate_level and bool(finding.rulings) and not finding.carried and not agreed
+def _deciding(claim: Finding) -> Ruling | None:
+    """The latest has the last word, unless it is unsure. A re-check can only close a finding."""
+    rulings = [ruling for ruling in claim.rulings if ruling.role != "recheck"]
+    decisive = [ruling for ruling in rulings if ruling.verdict != "unsure"] or rulings
+    return decisive[-1] if decisive else None
 
 
-def _deciding(finding: Finding) -> Ruling | None:
-    """The judge has the last word, unless it is unsure. A re-check can only close a finding."""
-    rulings = [ruling for ruling in finding.rulings if ruling.role != "recheck"]
-    return next(reversed([ruling for ruling in rulings if ruling.verdict != "unsure"] or rulings), None)
+def _groups(claims: Sequence[Finding]) -> list[list[Finding]]:
+    """Claims are one defect if they share an id, or if a challenger named one as the same as another."""
+    groups: dict[str, list[Finding]] = {}
+    for claim in claims:
+        groups.setdefault(claim.id, []).append(claim)
+    # A blocker that was fixed says nothing about a claim on the code as it is now.
+    joinable = {claim.id for claim in claims if claim.status != "fixed"}
+    for claim in claims:
+        for other in (ruling.same_as for ruling in claim.rulings):
+            if {claim.id, other} <= joinable and groups[claim.id] is not groups[other]:
+                joined = groups[other] + groups[claim.id]
+                groups |= {member.id: joined for member in joined}
+    return list({id(group): group for group in groups.values()}.values())
 
 
-def _judge(finding: Finding, tier: Tier, spared: Collection[str]) -> Finding:
-    sure = finding.confidence == "high" or (finding.confidence == "medium" and tier == "deep")
-    blocking = finding.status == "open" and (
-        finding.carried or (finding.gate_level and finding.anchored and sure)
+def _judge(group: Sequence[Finding], tier: Tier, threshold: Threshold) -> Finding:
+    """One finding for the group. It blocks if any of its claims does."""
+    claims = [weigh(claim) for claim in group]
+    standing = [claim for claim in claims if claim.anchored and claim.confidence != "contested"]
+    for level in ("P1", "P3"):
+        agreeing = [claim for claim in standing if claim.severity <= level]
+        if len({family for claim in agreeing for family in claim.families}) > 1:
+            claims = [replace(claim, confidence="high") if claim in agreeing else claim for claim in claims]
+        if agreeing:
+            break
+    if dismissed := next((claim for claim in claims if claim.status == "dismissed"), None):
+        claims = [replace(claim, status="dismissed", waived=dismissed.waived) for claim in claims]
+    claims = [replace(claim, blocking=blocks(claim, tier, threshold)) for claim in claims]
+    lead, *others = sorted(claims, key=_prominence)
+    return replace(
+        lead,
+        sources=tuple(dict.fromkeys(source for claim in (lead, *others) for source in claim.sources)),
+        # The lead's come last, so that weighing the finding again gives the same result.
+        rulings=tuple(ruling for claim in (*others, lead) for ruling in claim.rulings),
+        pending_dismissal=max(claim.pending_dismissal for claim in claims),
     )
-    if blocking and finding.id in spared and finding.severity != "P0" and not finding.carried:
-        return replace(finding, blocking=False, note=_SPARED)
-    return replace(finding, blocking=blocking)
+
+
+def blocks(claim: Finding, tier: Tier, threshold: Threshold) -> bool:
+    if claim.status != "open" or not reaches(claim.severity, threshold):
+        return False
+    if claim.carried:
+        answered = any(ruling.role == "reply" for ruling in claim.rulings)
+        return not (answered and claim.confidence == "contested")
+    if claim.confidence == "medium":
+        return claim.severity == "P0" or (claim.severity == "P1" and tier == "deep")
+    return claim.confidence == "high"
+
+
+def _prominence(claim: Finding) -> tuple[object, ...]:
+    """Which claim speaks for its group. An open blocker keeps its id."""
+    confidence = get_args(Confidence).index(claim.confidence)
+    return not claim.blocking, claim.confidence == "contested", not claim.carried, claim.severity, confidence
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:
     confidence = get_args(Confidence).index(finding.confidence)
-    return (
-        not finding.blocking,
-        finding.status != "open",
-        finding.severity,
-        confidence,
-        finding.path,
-        finding.line,
-    )
+    place = (finding.path, finding.line)
+    return not finding.blocking, finding.status != "open", finding.severity, confidence, place

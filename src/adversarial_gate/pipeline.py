@@ -1,22 +1,23 @@
-"""Resolve, check, review, decide, record."""
+"""One run: resolve, check, review, prove, decide, record."""
 
+import contextlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from adversarial_gate import gate
 from adversarial_gate.checks.base import CheckContext
-from adversarial_gate.checks.run import run_checks
+from adversarial_gate.checks.run import run_checks, run_secret_check
 from adversarial_gate.domain.change import Change, Target, Tier
-from adversarial_gate.domain.config import Config, Strategy
-from adversarial_gate.domain.findings import Hit
-from adversarial_gate.domain.outcome import Outcome, broken, file_report, recommend
+from adversarial_gate.domain.config import Config
+from adversarial_gate.domain.findings import Finding, Hit
+from adversarial_gate.domain.outcome import file_report, gap_of, recommend, unscanned
 from adversarial_gate.domain.report import Gap, Report, Side
-from adversarial_gate.history import journal
-from adversarial_gate.history.dismissals import Dismissals
+from adversarial_gate.history import journal, learnings
+from adversarial_gate.history.dismissals import dismiss_command
 from adversarial_gate.history.owed import with_owed
 from adversarial_gate.history.prune import prune_daily
 from adversarial_gate.resolve.branches import Branch, Branches
@@ -27,16 +28,18 @@ from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.text import now
+from adversarial_gate.system.tree import Tree
 
 if TYPE_CHECKING:
-    from adversarial_gate.review.stage import Stage
+    from adversarial_gate.review.assignment import Assignment
+    from adversarial_gate.review.stage import Review
 
 Scope = Callable[[Branches, Branch | None], Target]
 """Finds the two trees, given the base branch."""
 
 
 def review(session: Session, scope: Scope, remote: str | None = None) -> tuple[Report, Target | None]:
-    """One whole run. Whatever goes wrong in it, short of wrong usage, is an `incomplete` report."""
+    """Whatever goes wrong in a run, short of wrong usage, is a gap in its report."""
     target = None
     try:
         if process.ACTIVE in os.environ:
@@ -46,73 +49,59 @@ def review(session: Session, scope: Scope, remote: str | None = None) -> tuple[R
     except UsageError:
         raise
     except Exception as error:
-        report = _framed(session, target, broken(error, session.secrets.mask))
+        report = _after_breakdown(session, gap_of(error, session.secrets.mask), target, scope, remote)
     journal.record(session.store, session.git, report, background=session.options.background)
-    prune_daily(session.store, session.git)
-    trouble = f"{session.store.trouble} This run's results are not stored."
-    return replace(report, notes=report.notes + (trouble,) * bool(session.store.trouble)), target
+    prune_daily(session.store)
+    if session.store.trouble:
+        trouble = f"{session.store.trouble} This run's results are not stored."
+        report = replace(report, notes=(*report.notes, trouble))
+    return report, target
 
 
 def resolve(session: Session, scope: Scope, remote: str | None = None) -> tuple[Target, Policy]:
-    options = session.options
-    branches = Branches(session.git, remote, session.deadline(Config()))
+    git, options = session.git, session.options
+    git.deadline = session.deadline(Config())
+    branches = Branches(git, remote, git.deadline)
     named = branches.named(options.base, by_user=True) if options.base else None
-    policy = trusted_policy(session.git, session.options, branches.source_of_policy() or named)
+    policy = trusted_policy(git, options, branches.source_of_policy() or named)
+    git.deadline = session.deadline(policy.config)
     base = named or branches.base(policy.config.base, required=not options.staged)
     target = replace(scope(branches, base), pathspec=options.pathspec)
     if options.tier != "checks":
-        target = with_owed(session.git, session.store, target)
-    return target, tightened(session.git, session.options, policy, target)
+        target = with_owed(git, session.store, target)
+    return target, tightened(git, options, policy, target)
 
 
 def review_target(session: Session, target: Target, policy: Policy) -> Report:
-    options, config = session.options, policy.config
-    change = read_change(session.git, target, config, session.store)
-    tier, tier_reason = choose_tier(change, config, options.tier)
-    strategy = options.challenge or ("judge" if target.whole_files else config.challenge)
-    dismissals = Dismissals(session, change, policy.trusted)
-
-    hits, gaps = check(session, change, config, dismissals)
+    change = read_change(session.git, target, policy.config, session.store)
+    tier, tier_reason = choose_tier(change, policy.config, session.options.tier)
+    hits, gaps = check(session, change, policy)
     stopped = any(hit.blocking for hit in hits)
-
-    stage = None if stopped else _model_stage(session, change, policy, tier, strategy, dismissals)
-    outcome = stage.run() if stage else Outcome()
-    gaps += [*outcome.gaps, *_damage(session)]
-
-    verdict, findings = gate.decide(outcome.findings, hits, gaps, tier, outcome.spared)
-    if stage:
-        stage.remember(verdict, findings, outcome)
-
-    unread = (
-        "a check blocked first" if stopped else tier_reason if tier == "checks" else "no reviewer read it"
-    )
+    unread = "a check blocked first" if stopped else tier_reason
     report = Report(
-        gate=verdict,
+        gate="incomplete",
         tier=tier,
         tier_reason=tier_reason,
-        challenge=strategy,
+        challenge=session.strategy(policy.config, target),
+        block_at=session.threshold(policy.config),
         lines=change.lines,
-        files=outcome.files or tuple(file_report(file, "none", unread) for file in change.files),
-        checks=tuple(hits),
-        findings=tuple(findings),
-        reviewers=outcome.reviewers,
-        single_model=len({reviewer.family for reviewer in outcome.reviewers if reviewer.reviewed}) == 1,
-        gaps=tuple(dict.fromkeys(gaps)),
-        notes=(*target.notes, *policy.notes, *dismissals.notes, *outcome.notes),
-        recommendation=recommend(findings, hits, gaps),
-        conclusion=outcome.conclusion,
-        usage=outcome.usage,
-        plan=outcome.plan,
-        answers=outcome.answers,
+        files=tuple(file_report(file, "none", unread) for file in change.files),
+        notes=(*target.notes, *policy.notes),
     )
-    return _framed(session, target, report)
+    claims: Sequence[Finding] = ()
+    if not stopped and _concerns_models(session, change, tier):
+        assignment = session.assign(change, policy, tier)
+        done = ask_models(session, assignment, policy)
+        _remember(session, assignment, done)
+        report, claims = _with_review(report, done), done.claims
+        gaps += done.gaps
+    notes = session.dismissals(change.head, policy).notes([*claims, *hits])
+    return _decided(session, target, replace(report, notes=(*report.notes, *notes)), claims, hits, gaps)
 
 
-def check(
-    session: Session, change: Change, config: Config, dismissals: Dismissals
-) -> tuple[list[Hit], list[Gap]]:
+def check(session: Session, change: Change, policy: Policy) -> tuple[list[Hit], list[Gap]]:
     # Rules and linters are about what a change adds; in whole files, every old line would count as new.
-    config = replace(config, rules=(), checks=()) if change.target.whole_files else config
+    config = replace(policy.config, rules=(), checks=()) if change.target.whole_files else policy.config
     context = CheckContext(
         change=change,
         config=config,
@@ -120,38 +109,110 @@ def check(
         store=session.store,
         secrets=session.secrets,
         deadline=session.deadline(config),
+        trusted=policy.trusted,
     )
     hits, gaps = run_checks(context, session.registry)
-    return dismissals.waive_hits(hits), gaps
+    return session.dismissals(change.head, policy).waive_hits(hits), gaps
 
 
-def _model_stage(
-    session: Session, change: Change, policy: Policy, tier: Tier, strategy: Strategy, dismissals: Dismissals
-) -> "Stage | None":
-    """A change with nothing to review still meets the blockers that are open on its branch."""
+def ask_models(session: Session, assignment: "Assignment", policy: Policy) -> "Review":
+    """The review and any proofs. It stores answers, but opens and closes no blocker."""
+    from adversarial_gate.review import stage
+
+    options = session.options
+    with session.executor(assignment) as executor:
+        done = stage.review(assignment, session.panel(policy), executor, dry_run=options.dry_run)
+        if options.prove or policy.config.prove:
+            from adversarial_gate.prove.prove import prove
+
+            done = prove(assignment, done, executor, dry_run=options.dry_run)
+    session.calls_made += done.usage.calls
+    return done
+
+
+def _concerns_models(session: Session, change: Change, tier: Tier) -> bool:
+    """A change that needs no review may still hold the hunk of an open blocker."""
     if not change.files or session.options.tier == "checks":
-        return None
-    if tier == "checks" and not session.store.names("blockers"):
-        return None
-    from adversarial_gate.review.stage import Stage
-
-    return Stage(session, change, policy, tier, strategy, dismissals)
+        return False
+    return tier != "checks" or bool(session.store.names("blockers"))
 
 
-def _damage(session: Session) -> list[Gap]:
-    """A cache that can't be read is computed again. An open blocker or a dismissal can't be."""
-    lost = sorted(
-        path for path in session.store.damaged if path.parent.name in ("blockers", "dismissals", "owed")
+def _remember(session: Session, assignment: "Assignment", done: "Review") -> None:
+    from adversarial_gate.review import blockers
+
+    if not assignment.target.whole_files:
+        findings = blockers.remember(assignment, session.store, done.known.blockers, done.claims)
+        learnings.from_agreements(session.store, findings)
+
+
+def _with_review(report: Report, done: "Review") -> Report:
+    reviewers = done.reviewers if report.tier != "checks" else ()
+    return replace(
+        report,
+        files=done.files or report.files,
+        reviewers=reviewers,
+        single_model=len({reviewer.family for reviewer in reviewers if reviewer.reviewed}) == 1,
+        notes=(*report.notes, *done.notes),
+        conclusion=done.conclusion,
+        usage=done.usage,
+        plan=done.plan,
+        answers=done.answers,
     )
-    remedy = "Restore it, or delete it. If a newer release wrote it, upgrade."
-    return [Gap(f"{path} can't be read in full.", remedy) for path in lost]
 
 
-def _framed(session: Session, target: Target | None, report: Report) -> Report:
-    """Add what was reviewed, when, and under which options."""
-    usage = replace(report.usage, seconds=round(time.monotonic() - session.started, 2))
+def _after_breakdown(
+    session: Session, gap: Gap, target: Target | None, scope: Scope, remote: str | None
+) -> Report:
+    """The secret check and the open blockers still decide. What could not be scanned doesn't leave."""
+    git, options = session.git, session.options
+    policy = Policy(config=Config())
+    hits: list[Hit] = []
+    claims: list[Finding] = []
+    git.deadline = deadline = max(session.deadline(policy.config), time.monotonic() + 30)
+    with contextlib.suppress(Exception):
+        branches = Branches(git, remote, deadline)
+        with contextlib.suppress(Exception):
+            policy = trusted_policy(git, options, branches.source_of_policy())
+        target = target or scope(branches, None)
+    if target is None and remote is not None:
+        hits = [unscanned(gap)]
+    elif target and policy.config.builtin_rules.get("secret", "block") == "block":
+        hits = run_secret_check(git, target, session.store, session.secrets, deadline, policy.trusted)
+        with contextlib.suppress(Exception):
+            hits = session.dismissals(Tree(git, target.head), policy).waive_hits(hits)
+    if target and options.tier != "checks" and session.store.names("blockers"):
+        from adversarial_gate.review import blockers
+
+        with contextlib.suppress(Exception):
+            assignment = session.assign(read_change(git, target, policy.config), policy, "checks")
+            standing = blockers.recall(assignment, session.store)
+            claims = [assignment.dismissals.waive(one.finding) for one in standing if one.listed]
+    report = Report(gate="incomplete", block_at=session.threshold(policy.config))
+    return _decided(session, target, report, claims, hits, [gap])
+
+
+def _decided(
+    session: Session,
+    target: Target | None,
+    report: Report,
+    claims: Sequence[Finding],
+    hits: Sequence[Hit],
+    gaps: Sequence[Gap],
+) -> Report:
+    """Add the gate's decision, what was reviewed, when, and under which options."""
+    gaps = tuple(dict.fromkeys((*gaps, *_damage(session))))
+    outcome, findings = gate.decide(claims, hits, gaps, report.tier, report.block_at)
     report = replace(
-        report, usage=usage, time=now(), strict=session.options.strict, dry_run=session.options.dry_run
+        report,
+        gate=outcome,
+        checks=tuple(hits),
+        findings=tuple(replace(finding, dismiss_command=dismiss_command(finding)) for finding in findings),
+        gaps=gaps,
+        recommendation=recommend(findings, hits, gaps),
+        usage=replace(report.usage, seconds=round(time.monotonic() - session.started, 2)),
+        time=now(),
+        strict=session.options.strict_about(gaps),
+        dry_run=session.options.dry_run,
     )
     if target is None:
         return report
@@ -164,3 +225,12 @@ def _framed(session: Session, target: Target | None, report: Report) -> Report:
         branch=target.branch,
         pushing=target.pushing,
     )
+
+
+def _damage(session: Session) -> list[Gap]:
+    """A cache that can't be read is computed again. An open blocker or a dismissal can't be."""
+    lost = sorted(
+        path for path in session.store.damaged if path.parent.name in ("blockers", "dismissals", "owed")
+    )
+    remedy = "Restore it, or delete it. If a newer release wrote it, upgrade."
+    return [Gap(f"{path} can't be read in full.", remedy) for path in lost]

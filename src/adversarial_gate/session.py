@@ -1,20 +1,40 @@
-"""What one invocation holds open: the repository, the stores, a scratch folder and the terminal."""
+"""What one invocation holds open, and how the values that the steps need are made from it."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from adversarial_gate.domain.config import Config
+from adversarial_gate.domain.change import Change, Target, Tier
+from adversarial_gate.domain.config import Config, Strategy
+from adversarial_gate.domain.findings import Threshold
 from adversarial_gate.domain.options import Options
+from adversarial_gate.history import learnings
+from adversarial_gate.history.dismissals import Dismissals
 from adversarial_gate.plugins import Registry
+from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.secrets.masking import Secrets
 from adversarial_gate.system import state
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.progress import Progress
+from adversarial_gate.system.tree import Tree
+
+if TYPE_CHECKING:
+    from adversarial_gate.review.assignment import Assignment
+    from adversarial_gate.review.execute import Executor
+    from adversarial_gate.review.panel import Panel
 
 HOOK_SECONDS, HAND_SECONDS = 540, 1800
+_RUNNER_WARNING = (
+    "adversarial-review: don't edit tracked files until this review ends; your hook runner would reject "
+    "the run. Any edit is saved first. `adversarial-review init` lifts this for pushes."
+)
 
 
 class Session:
+    """The review's modules are imported where they are used, since a commit's checks need none of them."""
+
     def __init__(self, options: Options, git: Git, store: state.Store, progress: Progress) -> None:
         self.options = options
         self.git = git
@@ -24,6 +44,8 @@ class Session:
         """If not, `git` is an empty repository in the scratch folder."""
         self.secrets = Secrets(store)
         self.started = time.monotonic()
+        self.calls_made = 0
+        """The refs of one push share one budget."""
 
     @cached_property
     def registry(self) -> Registry:
@@ -36,3 +58,68 @@ class Session:
     def deadline(self, config: Config) -> float:
         default = HOOK_SECONDS if self.options.in_hook else HAND_SECONDS
         return self.started + (self.options.timeout or config.timeout or default)
+
+    def threshold(self, config: Config) -> Threshold:
+        return self.options.block_at or config.block_at
+
+    def strategy(self, config: Config, target: Target) -> Strategy:
+        return self.options.challenge or ("judge" if target.whole_files else config.challenge)
+
+    def dismissals(self, head: Tree, policy: Policy) -> Dismissals:
+        return Dismissals(self.store, head, policy.trusted, count_own=self.options.counts_own_dismissals)
+
+    def panel(self, policy: Policy) -> "Panel":
+        from adversarial_gate.review.members import choose_panel
+
+        return choose_panel(self.git, self.registry, policy, fast=self.options.fast)
+
+    def assign(self, change: Change, policy: Policy, tier: Tier) -> "Assignment":
+        from adversarial_gate.resolve.house_rules import HouseRules
+        from adversarial_gate.review import anchor, assignment, footprints, prompts, reuse
+        from adversarial_gate.review.code import Code
+
+        options, config, target = self.options, policy.config, change.target
+        code = Code(change, config, self.secrets)
+        rules = HouseRules(self.git, self.secrets, policy, apply=target.related)
+        learnt = (lambda: learnings.load(self.store)) if target.related else list
+        most_calls = config.budget.most_calls(pushing=target.pushing)
+        return assignment.Assignment(
+            code=code,
+            anchors=anchor.Anchors(code),
+            edits=footprints.Edits(change.files),
+            content=reuse.Content.of(code, rules),
+            prompts=prompts.Prompts(code, rules, options, learnt),
+            dismissals=self.dismissals(change.head, policy),
+            config=config,
+            tier=tier,
+            strategy=self.strategy(config, target),
+            effort="low" if options.fast else "high" if tier == "deep" else "medium",
+            threshold=self.threshold(config),
+            most_calls=most_calls - self.calls_made if target.pushing else most_calls,
+            fast=options.fast,
+            in_hook=options.in_hook,
+            private_by_team=tuple(policy.project.values.get("private_paths", ())),
+        )
+
+    @contextlib.contextmanager
+    def executor(self, assignment: "Assignment") -> Iterator["Executor"]:
+        from adversarial_gate.review.execute import Executor
+        from adversarial_gate.review.snapshot import Snapshot
+
+        deadline = self.deadline(assignment.config)
+        with contextlib.closing(
+            Snapshot(assignment.code, self.store, self.git.scratch, deadline)
+        ) as snapshot:
+            yield Executor(
+                store=self.store,
+                user_store=self.user_store,
+                secrets=self.secrets,
+                progress=self.progress,
+                snapshot=snapshot,
+                scratch=self.git.scratch,
+                budget=assignment.config.budget,
+                deadline=deadline,
+                # Lock files are never deleted, so their names come from a bounded set.
+                lock_names=(f"tree-{assignment.target.head[:4]}", f"change-{assignment.content.key[:4]}"),
+                warning=_RUNNER_WARNING if self.options.under_runner else "",
+            )

@@ -22,11 +22,14 @@ COMMANDS = {
     "doc": "review a plan, a design or whole files",
     "show": "show the last report, or one finding",
     "fix": "apply patches for confirmed findings",
+    "reply": "argue against a finding, and have it ruled on again",
     "dismiss": "dismiss a finding or a check hit",
     "log": "list runs, costs and each reviewer's record",
     "learn": "add or search learnings",
+    "comment": "post the last report on its pull request or merge request",
     "eval": "measure the gate on known regressions",
     "schema": "print the config's JSON Schema, for editors",
+    "stop-hook": "run as a coding agent's stop hook",
     "pre-push": "run as git's own pre-push hook",
 }
 

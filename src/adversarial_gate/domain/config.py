@@ -66,10 +66,15 @@ class CheckConfig(Section, frozen=True, kw_only=True):
 class Budget(Section, frozen=True, kw_only=True):
     """Limits for the reviews of one run. Stored answers don't count."""
 
-    calls: Positive = 120
+    calls: Annotated[Positive | None, Meta(description="By default 24 for a push, and otherwise 120.")] = None
+    daily_calls: Annotated[Positive, Meta(description="Calls to one vendor in a day, in all runs.")] = 500
     bytes: Positive = 10_000_000
     part_bytes: Annotated[int, Meta(ge=2000, le=800_000, description="Diff bytes in one call.")] = 100_000
     concurrency: Annotated[int, Meta(gt=0, description="Calls to one vendor at once, in all runs.")] = 8
+
+    def most_calls(self, *, pushing: bool) -> int:
+        """Nobody asked a push to spend much, so its default is modest."""
+        return self.calls or (24 if pushing else 120)
 
 
 class Proof(Section, frozen=True, kw_only=True):

@@ -89,7 +89,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     deleted: bool = False
     """The quote is of deleted code. `line` is where it stood in the new file."""
     anchored: bool = True
-    """Whether the quoted code exists. If not, the finding can't block."""
+    """Whether it has a place in the code. A serious one that nobody can place is a gap."""
     quote: str = ""
     within: str = ""
     """The line that opens its function or section, which tells the same code in two places apart."""
@@ -121,7 +121,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """With `--reason` added, it dismisses the finding in any clone of the branch."""
 
     @property
-    def gate_level(self) -> bool:
+    def is_serious(self) -> bool:
         return self.severity in ("P0", "P1")
 
     @property
@@ -136,10 +136,3 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def proven(self) -> bool:
         return self.proof is not None and self.proof.proven
-
-    def with_stale_proof(self) -> "Finding":
-        """A script that ran on older code says nothing about this code."""
-        if self.proof is None or self.status != "open":
-            return self
-        stale = msgspec.structs.replace(self.proof, proven=False, reason="It was not run on this code.")
-        return msgspec.structs.replace(self, proof=stale)

@@ -1,4 +1,4 @@
-"""What the model stage found, and the report that is made of it."""
+"""The parts of a report that are derived from others."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -7,26 +7,11 @@ import msgspec
 
 from adversarial_gate.domain.change import File
 from adversarial_gate.domain.findings import Finding, Hit
-from adversarial_gate.domain.report import FileReport, Gap, PlannedCall, Report, ReviewerReport, Usage
+from adversarial_gate.domain.report import FileReport, Gap, Report, Usage
 from adversarial_gate.system.errors import as_incomplete
 from adversarial_gate.system.text import one_line
 
 NOT_RECHECKED = "The code has changed since, but no challenger could say whether that fixed it."
-
-
-class Outcome(msgspec.Struct, frozen=True, kw_only=True):
-    findings: tuple[Finding, ...] = ()
-    files: tuple[FileReport, ...] = ()
-    """Empty if no model was asked."""
-    gaps: tuple[Gap, ...] = ()
-    notes: tuple[str, ...] = ()
-    conclusion: str = ""
-    reviewers: tuple[ReviewerReport, ...] = ()
-    usage: Usage = Usage()
-    answers: tuple[str, ...] = ()
-    plan: tuple[PlannedCall, ...] = ()
-    spared: frozenset[str] = frozenset()
-    """Findings that the rule which ends the fix loop applies to."""
 
 
 def file_report(file: File, coverage: Literal["full", "summary", "none"], reason: str = "") -> FileReport:
@@ -56,6 +41,15 @@ def recommend(findings: Sequence[Finding], hits: Sequence[Hit], gaps: Sequence[G
 def gap_of(error: Exception, mask: Callable[[str], str] = str) -> Gap:
     cause = as_incomplete(error)
     return Gap(mask(cause.cause), cause.remedy, cause.lasting)
+
+
+def unscanned(gap: Gap) -> Hit:
+    """For a push that broke down before its content was known."""
+    message = (
+        "The push could not be scanned for secrets, so it doesn't leave. Put the cause right, or look "
+        "through it yourself and push with --no-verify."
+    )
+    return Hit(id="secret", path="", line=0, message=message, blocking=True, evidence=gap.cause, ref="secret")
 
 
 def broken(error: Exception, mask: Callable[[str], str] = str) -> Report:

@@ -20,7 +20,6 @@ from adversarial_gate.eval.meter import Call, Meter
 from adversarial_gate.resolve.config_files import combine, from_tree
 from adversarial_gate.resolve.policy import Policy, tighten
 from adversarial_gate.resolve.targets import scratch_commit
-from adversarial_gate.review.seats import seat_panel
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import UsageError
@@ -42,9 +41,9 @@ class Replayer:
         self._limits = {git: own_configs(git) for git in clones}
         # A reviewer's script that lives in the repository is not in a case's, so it goes by its full path.
         pinned = {
-            seat.name: replace(policy.config.reviewers[seat.name], command=seat.reviewer.config.command)
-            for seat in seat_panel(home, policy)
-            if seat.reviewer and seat.config.command
+            member.name: replace(policy.config.reviewers[member.name], command=member.reviewer.config.command)
+            for member in home.panel(policy).members
+            if member.reviewer and member.config.command
         }
         config = replace(policy.config, reviewers=policy.config.reviewers | pinned, rules=(), checks=())
         self._policy = replace(policy, config=config, notes=())

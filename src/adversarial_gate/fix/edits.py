@@ -12,6 +12,7 @@ import tomli
 from adversarial_gate.domain.change import DISMISSALS_FILE
 from adversarial_gate.fix.source import Refused, Source
 from adversarial_gate.resolve.config_files import PROJECT_FILE
+from adversarial_gate.review.answers import Answer
 from adversarial_gate.review.code import Code
 from adversarial_gate.secrets.masking import MASK
 from adversarial_gate.system.state import NAME
@@ -33,7 +34,7 @@ class Edit(msgspec.Struct, frozen=True):
     replace: str
 
 
-class Patch(msgspec.Struct, frozen=True):
+class Patch(Answer, frozen=True):
     edits: list[Edit]
     summary: str | None = None
 
@@ -65,7 +66,7 @@ class Editor:
         return content.data if content else None
 
     def admit(self, path: str, own: str) -> None:
-        entry = self.tree.entries.get(path)
+        entry = self.tree.entry(path)
         if not (entry or all(map(_PLAIN_NAME.fullmatch, path.split("/")))):
             raise Refused("it is neither a tracked file nor a plain name in the repository")
         if (entry and entry.mode in (SYMLINK, SUBMODULE)) or not is_direct(self._root, path):

@@ -4,8 +4,8 @@ import difflib
 import shlex
 from collections.abc import Callable
 
+from adversarial_gate import gate
 from adversarial_gate.domain.findings import Finding
-from adversarial_gate.domain.outcome import Outcome
 from adversarial_gate.domain.report import Gap, Report, Usage
 from adversarial_gate.fix import subject
 from adversarial_gate.fix.attempt import Attempt, live, triaged
@@ -16,9 +16,10 @@ from adversarial_gate.fix.trial import Trial
 from adversarial_gate.fix.worktree import Taken, WorkTree
 from adversarial_gate.prove.prove import Prover
 from adversarial_gate.reporters.phrases import place
+from adversarial_gate.review.stage import Review
 from adversarial_gate.session import Session
 from adversarial_gate.system.errors import Incomplete
-from adversarial_gate.system.text import split_lines
+from adversarial_gate.system.text import decode, split_lines
 
 
 class _Failed(Exception):
@@ -30,32 +31,34 @@ class Fixer:
     def __init__(self, session: Session, report: Report, *, save_tests: bool) -> None:
         self._session, self._report, self._save_tests = session, report, save_tests
         self._branch = session.git.current_branch()
-        self._trial = Trial(session, *subject.resolve(session, report))
+        target, self._policy = subject.resolve(session, report)
+        self._trial = Trial(session, target, self._policy)
         self._start = self._trial.change({})
         self._as_reviewed = report.head.tree == self._start.head.id
-        self._stage = self._trial.stage(self._start)
-        self._editor = Editor(self._stage.code, session.options.config)
+        self._assignment = self._trial.assign(self._start)
+        self._editor = Editor(self._assignment.code, session.options.config)
         self._work = WorkTree(self._editor)
-        self._proposer = Proposer(self._stage, self._editor, self._work)
-        self._prover = Prover(self._stage)
         self._tests: dict[Attempt, Edit] = {}
-        self.deadline = self._stage.panel.deadline
-        self.follow_up = Outcome()
+        self.deadline = session.deadline(self._policy.config)
+        self.usage = Usage()
+        self.reviewers: tuple[str, ...] = ()
+        """Those that reviewed the patches."""
         self.gaps: list[Gap] = []
 
-    @property
-    def usage(self) -> Usage:
-        return self._stage.panel.usage + self.follow_up.usage
-
     def run(self, findings: list[Finding], *, dry_run: bool) -> list[Attempt]:
-        attempts = [triaged(self._stage.dismissals.waive(finding)) for finding in findings]
-        for attempt in live(attempts):
-            self._proposer.screen(attempt, as_reviewed=self._as_reviewed)
-        if live(attempts):
-            self._preflight(live(attempts), dry_run=dry_run)
-            self._proposer.propose(attempts)
+        attempts = [triaged(self._assignment.dismissals.waive(finding)) for finding in findings]
+        with self._session.executor(self._assignment) as executor:
+            self._prover = Prover(self._assignment, executor)
+            proposer = Proposer(self._assignment, executor, self._editor, self._work)
             for attempt in live(attempts):
-                self._prepare(attempt)
+                proposer.screen(attempt, as_reviewed=self._as_reviewed)
+            if live(attempts):
+                self.gaps = subject.require_no_blocking_hit(self._session, self._start, self._policy)
+                if not dry_run and any(attempt.finding.proven for attempt in live(attempts)):
+                    self._prover.require_sandbox()
+                self.usage += proposer.propose(self._session.panel(self._policy), attempts).usage
+        for attempt in live(attempts):
+            self._prepare(attempt)
         steps = (self._verify, self._review, self._write)
         for step in (lambda some: self._sift(some, self._fits), *(() if dry_run else steps)):
             try:
@@ -65,24 +68,15 @@ class Fixer:
                 for attempt in live(attempts):
                     attempt.end("withdrawn", f"it could not be verified. {error.cause} {error.remedy}")
         for attempt in attempts:
-            self._proposer.remember(attempt)
+            proposer.remember(attempt)
         return attempts
-
-    def _preflight(self, attempts: list[Attempt], *, dry_run: bool) -> None:
-        """As in a review, a blocking hit means that nothing is sent: there may be commits since."""
-        hits, self.gaps = self._trial.checks(self._start)
-        if hits:
-            cause = f"The check {hits[0].id} blocks at {place(hits[0])}, so nothing was sent."
-            raise Incomplete(cause, "Run `adversarial-review`, and put that right first.")
-        if not dry_run and any(attempt.finding.proven for attempt in attempts):
-            self._prover.require_sandbox()
 
     def _prepare(self, attempt: Attempt) -> None:
         finding = attempt.finding
         if self._save_tests and finding.proof and finding.proven:
             path, script = finding.proof.path, finding.proof.script
             try:
-                if path in self._start.head.entries or self._work.text(path) not in (None, script):
+                if self._start.head.entry(path) or self._work.text(path) not in (None, script):
                     raise Refused(f"{path} exists")
                 if any(edit.path == path for edit in (*attempt.patch.edits, *self._tests.values())):
                     raise Refused(f"{path} is taken")
@@ -103,7 +97,7 @@ class Fixer:
 
     def _diff(self, path: str, data: bytes) -> str:
         old = self._editor.original(path)
-        before, after = (split_lines(self._session.secrets.scrub(Source(d).text)) for d in (old or b"", data))
+        before, after = (split_lines(self._session.secrets.scrub(decode(d))) for d in (old or b"", data))
         name = "/dev/null" if old is None else f"a/{path}"
         lines = difflib.unified_diff(before, after, name, f"b/{path}", lineterm="")
         return "".join(f"{line}\n" for line in lines)
@@ -140,7 +134,7 @@ class Fixer:
 
     def _passes(self, attempts: list[Attempt]) -> None:
         self._fits(attempts)
-        change, tests = self._trial.change(self._files(attempts)), self._stage.config.tests
+        change, tests = self._trial.change(self._files(attempts)), self._policy.config.tests
         hits, gaps = self._trial.checks(change)
         if hits:
             said = "\n".join(f"{place(hit)}: {hit.message}" for hit in hits[:10])
@@ -164,8 +158,10 @@ class Fixer:
             attempt.passed = [name for name, ran in done.items() if ran]
 
     def _review(self, attempts: list[Attempt]) -> None:
-        self.follow_up = outcome = self._trial.review(self._trial.change(self._files(attempts)))
-        self.gaps += outcome.gaps
+        review, findings = self._trial.review(self._trial.change(self._files(attempts)))
+        self.usage += review.usage
+        self.reviewers = tuple(reviewer.name for reviewer in review.reviewers if reviewer.reviewed)
+        self.gaps += review.gaps
         touched = {attempt: self._files([attempt]).keys() for attempt in attempts}
         known = {finding.id for finding in self._report.findings}
         # A new finding in a file that no patch touches is theirs too, unless the user has edited since.
@@ -173,30 +169,29 @@ class Fixer:
         for attempt in attempts:
             new = [
                 finding
-                for finding in outcome.findings
+                for finding in findings
                 if finding.id not in known
                 and (finding.path in touched[attempt] or (self._as_reviewed and finding.path not in others))
             ]
-            self._judge(attempt, new, set(touched[attempt]))
+            self._judge(attempt, review, new, set(touched[attempt]))
         if live(attempts) and live(attempts) != attempts:
             self._verify(live(attempts))
             for attempt in live(attempts):
                 attempt.notes.append("It was reviewed beside a withdrawn fix, so the push reviews it again.")
 
-    def _judge(self, attempt: Attempt, new: list[Finding], paths: set[str]) -> None:
-        outcome = self.follow_up
-        same = next((finding for finding in outcome.findings if finding.id == attempt.finding.id), None)
+    def _judge(self, attempt: Attempt, review: Review, new: list[Finding], paths: set[str]) -> None:
+        same = next((finding for finding in review.claims if finding.id == attempt.finding.id), None)
         rulings = [ruling for ruling in same.rulings if ruling.role == "recheck"] if same else []
         stands = bool(same and same.carried and same.status == "open")
-        unread = any(file.path in paths and file.coverage == "none" for file in outcome.files)
-        unsettled = any(f.gate_level and f.anchored and f.confidence == "unverified" for f in new)
+        unread = any(file.path in paths and file.coverage == "none" for file in review.files)
+        unsettled = any(gate.is_unsettled(finding, "P1") for finding in new)
         if blocker := next((finding for finding in new if finding.blocking), None):
             reason = f"its review found a new {blocker.severity} at {place(blocker)}: {blocker.title}"
             attempt.end("withdrawn", reason, blocker.why, at_fault=True)
         elif stands and rulings:
             reason = f"{rulings[-1].reviewer} did not rule the finding fixed: {rulings[-1].reason}"
             attempt.end("withdrawn", reason, at_fault=True)
-        elif stands or unread or (outcome.gaps and (unsettled or not outcome.files)):
+        elif stands or unread or unsettled or (review.gaps and not review.files):
             attempt.end("withdrawn", "its review is incomplete")
         else:
             attempt.passed.append(f"review (ruled fixed by {rulings[-1].reviewer})" if rulings else "review")

@@ -1,6 +1,5 @@
 """Asks for one patch a finding. A stored patch serves until it fails; the next prompt then says so."""
 
-from functools import cache
 from string import Template
 
 import msgspec
@@ -11,11 +10,10 @@ from adversarial_gate.fix.edits import Editor, Patch
 from adversarial_gate.fix.source import Refused, Source
 from adversarial_gate.fix.worktree import WorkTree
 from adversarial_gate.review.anchor import Haystack
-from adversarial_gate.review.asking import ask_each, unanswered
-from adversarial_gate.review.panel import Job
-from adversarial_gate.review.prompts import READING, describe, fenced, json_lines, template
-from adversarial_gate.review.seats import Seat
-from adversarial_gate.review.stage import Stage
+from adversarial_gate.review.assignment import Assignment
+from adversarial_gate.review.execute import Executor
+from adversarial_gate.review.panel import Call, Member, Panel
+from adversarial_gate.review.prompts import describe, fenced, json_lines, reading, template
 from adversarial_gate.system.text import digest, one_line, split_lines
 
 _WHOLE_BYTES, _AROUND = 40_000, 150
@@ -31,44 +29,46 @@ class _Past(msgspec.Struct, frozen=True):
 
 
 class Proposer:
-    def __init__(self, stage: Stage, editor: Editor, work: WorkTree) -> None:
-        self._stage, self._editor, self._work = stage, editor, work
-        self._store = stage.session.store
+    def __init__(self, assignment: Assignment, executor: Executor, editor: Editor, work: WorkTree) -> None:
+        self._assignment, self._executor, self._editor, self._work = assignment, executor, editor, work
+        self._store = executor.store
 
     def screen(self, attempt: Attempt, *, as_reviewed: bool) -> None:
         """End an attempt that no patch could help, before one is paid for."""
         finding, applied = attempt.finding, self._past(attempt.finding).applied
-        place = self._stage.anchors.locate(finding.path, finding.quote, finding.line)
+        place = self._assignment.anchors.exact([finding.path], finding.quote, finding.line)
         staged = applied and all(self._is_staged(e.path, e.replace, e.search) for e in applied.edits)
-        if self._stage.code.is_withheld(finding.path):
+        if self._assignment.code.is_withheld(finding.path):
             attempt.end("not fixed", "no model may see its file")
         elif staged and not (as_reviewed and finding.blocking):
             attempt.end("closed", "its fix is already staged or committed")
         elif not (place or as_reviewed) or (not applied and self._edited_away(finding)):
             attempt.end("not fixed", "the code that it quotes has been edited since the review")
-        elif place:
+        elif place and place.path == finding.path:
             attempt.finding = msgspec.structs.replace(finding, line=place.line, end_line=place.end_line)
 
-    def propose(self, attempts: list[Attempt]) -> None:
+    def propose(self, panel: Panel, attempts: list[Attempt]) -> Panel:
         """A family that raised a finding patches it, so that another one rules on the patch."""
-        panel, named = self._stage.panel, {attempt.finding.id: attempt for attempt in live(attempts)}
-        seats = [seat for seat in panel.members if not seat.barred]
+        named = {attempt.finding.id: attempt for attempt in live(attempts)}
         ranked = {
-            id: sorted(seats, key=lambda seat: seat.family not in attempt.finding.families)
+            id: sorted(panel.reviewers, key=lambda member: member.family not in attempt.finding.families)
             for id, attempt in named.items()
         }
-        with self._stage.engaged():
-            answers = ask_each(panel, ranked, cache(lambda id, seat: self._job(named[id].finding, seat)))
+        with self._executor.lock():
+            results, panel = self._executor.ask_each(
+                panel, ranked, lambda id, m: self._call(named[id].finding, m)
+            )
         for id, attempt in named.items():
-            if id not in answers:
-                attempt.end("not fixed", "no patch was given: {}. {}".format(*unanswered(panel.members)))
+            result = results.get(id)
+            if result is None or result.answer is None:
+                attempt.end("not fixed", "no patch was given: {}. {}".format(*panel.trouble()))
                 continue
-            seat, attempt.patch = answers[id]
-            attempt.reviewer = seat.name
+            attempt.patch, attempt.reviewer = result.answer, result.call.member.name
             if not attempt.patch.edits:
-                attempt.end("ambiguous", f"{seat.name} gave no patch, so it is yours to decide")
+                attempt.end("ambiguous", f"{attempt.reviewer} gave no patch, so it is yours to decide")
             elif fault := self._fault(attempt.finding, attempt.patch):
                 attempt.end("not fixed", f"the patch can't be applied: {fault}", at_fault=True)
+        return panel
 
     def remember(self, attempt: Attempt) -> None:
         past = self._past(attempt.finding)
@@ -103,33 +103,33 @@ class Proposer:
             return str(refusal)
         return ""
 
-    def _job(self, finding: Finding, seat: Seat) -> Job[Patch]:
-        prompts, past = self._stage.prompts, self._past(finding)
+    def _call(self, finding: Finding, member: Member) -> Call[Patch]:
+        prompts, past = self._assignment.prompts, self._past(finding)
         described = describe(msgspec.structs.replace(finding, carried=False), "refute") | {"fix": finding.fix}
         failed = {"try": past.failures, "patch": msgspec.to_builtins(past.failed), "failure": past.why}
         prompt = prompts.assemble(
-            Template(template("fix")).substitute(reading=READING[seat.has_tools]),
+            Template(template("fix")).substitute(reading=reading(member)),
             [finding.path],
-            prompts.evidence([finding], has_tools=True),
+            prompts.evidence([finding]),
             self._file(finding),
             fenced("This test must pass:", finding.proof.script if finding.proof and finding.proven else ""),
-            fenced("An earlier patch failed. Give another:", json_lines([failed] * bool(past.failed))),
+            fenced("An earlier patch failed. Give another:", json_lines([failed] if past.failed else [])),
             fenced("The finding:", json_lines([described])),
         )
-        return Job(
-            seat=seat,
+        return Call(
+            member=member,
             task="fix",
-            key=digest(seat.key, prompt),
+            key=digest(member.key, prompt),
             prompt=prompt,
             kind=Patch,
-            effort=self._stage.effort,
+            effort=self._assignment.effort,
             paths=(finding.path,),
             findings=(described,),
-            missing=lambda patch: self._fault(finding, patch),
+            fault=lambda patch: self._fault(finding, patch),
         )
 
     def _file(self, finding: Finding) -> str:
-        lines = self._stage.code.head_lines(finding.path)
+        lines = self._assignment.code.head_lines(finding.path)
         start = 0
         if sum(map(len, lines)) > _WHOLE_BYTES:
             start = max(0, finding.line - 1 - _AROUND)

@@ -1,16 +1,9 @@
 """A file's bytes as text with plain newlines, and back, with every byte that was not edited kept."""
 
-import codecs
 import difflib
 import re
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+from adversarial_gate.system.text import codec_of
 
 
 class Refused(Exception):
@@ -19,30 +12,33 @@ class Refused(Exception):
 
 class Source:
     def __init__(self, data: bytes) -> None:
-        self._mark, self._encoding = next((m for m in _MARKS if data.startswith(m[0])), (b"", "utf-8"))
-        body = data[len(self._mark) :]
-        try:
-            self._raw = body.decode(self._encoding)
-        except UnicodeDecodeError:
-            # Latin-1 gives every byte a character, so the bytes of any other code page survive too.
-            self._encoding, self._raw = "latin-1", body.decode("latin-1")
+        self._codec = codec_of(data)
+        decoded = data.decode(self._codec, "surrogateescape" if self._codec == "utf-8" else "replace")
+        self._raw = decoded.removeprefix("\ufeff")
+        self._mark = decoded[: len(decoded) - len(self._raw)]
+        self._data = data
         self.text = self._raw.replace("\r\n", "\n")
 
     def unescaped(self, text: str) -> str:
         """Models are shown a byte that is not UTF-8 as `\\xe9`, and may copy that."""
 
         def byte(match: re.Match[str]) -> str:
-            char = chr(int(match[1], 16))
+            char = bytes.fromhex(match[1]).decode(errors="surrogateescape")
             return char if char in self.text and match[0] not in self.text else match[0]
 
-        return re.sub(r"\\x([89a-f][0-9a-f])", byte, text) if self._encoding == "latin-1" else text
+        return re.sub(r"\\x([89a-f][0-9a-f])", byte, text)
 
     def holding(self, text: str) -> bytes:
         """The file with this text in place of its own."""
-        try:
-            return self._mark + self._with_endings(text).encode(self._encoding)
-        except UnicodeEncodeError:
-            raise Refused("it adds a character that the file's encoding doesn't have") from None
+        if self._encoded(self._raw) != self._data:
+            raise Refused("its bytes are not valid in its own encoding")
+        in_code_page = re.search("[\udc80-\udcff]", self.text)
+        if in_code_page and not "".join(set(text) - set(self.text)).isascii():
+            raise Refused("it adds a character that the file's encoding may not have")
+        return self._encoded(self._with_endings(text))
+
+    def _encoded(self, raw: str) -> bytes:
+        return (self._mark + raw).encode(self._codec, "surrogateescape")
 
     def _with_endings(self, text: str) -> str:
         if self._raw.count("\r\n") in (0, self._raw.count("\n")):

@@ -1,4 +1,4 @@
-"""What `fix` starts from: the branch's latest review, and its change as the index holds it now."""
+"""What `fix` and `reply` start from: the branch's latest review, and its change as the index holds it now."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,18 +6,19 @@ from functools import partial
 from msgspec.structs import replace
 
 from adversarial_gate import pipeline
-from adversarial_gate.domain.change import Target
+from adversarial_gate.domain.change import Change, Target
 from adversarial_gate.domain.findings import Finding, Hit
-from adversarial_gate.domain.report import Report
+from adversarial_gate.domain.report import Gap, Report
 from adversarial_gate.history import journal
+from adversarial_gate.reporters.phrases import place
 from adversarial_gate.resolve.branches import Branch, Branches
 from adversarial_gate.resolve.changes import differing
 from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.resolve.targets import staged_target
 from adversarial_gate.session import Session
-from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.errors import Incomplete, UsageError
 
-_AGAIN = "Run `adversarial-review`, then `fix`."
+_AGAIN = "Run `adversarial-review` first."
 
 
 def latest_review(session: Session) -> Report:
@@ -36,7 +37,7 @@ def named_findings(session: Session, report: Report, names: Sequence[str]) -> li
     for name in ids:
         if name not in known:
             if isinstance(journal.find(session.store, session.git, name), Hit):
-                raise UsageError(f"{name} is a check hit. `fix` repairs only reviewers' findings.")
+                raise UsageError(f"{name} is a check hit, not a reviewer's finding.")
             raise UsageError(f"{name} is not in this branch's latest review. Run `adversarial-review show`.")
     return [known[name] for name in ids or known]
 
@@ -51,6 +52,15 @@ def resolve(session: Session, report: Report) -> tuple[Target, Policy]:
     )
     target, policy = pipeline.resolve(session, partial(_scope, report=report))
     return replace(target, pathspec=_pathspec(session, report)), policy
+
+
+def require_no_blocking_hit(session: Session, change: Change, policy: Policy) -> list[Gap]:
+    """As in a review, a blocking hit means that nothing is sent. Returns the checks that could not run."""
+    hits, gaps = pipeline.check(session, change, policy)
+    if hit := next((hit for hit in hits if hit.blocking), None):
+        cause = f"The check {hit.id} blocks at {place(hit)}, so nothing was sent."
+        raise Incomplete(cause, "Run `adversarial-review`, and put that right first.")
+    return gaps
 
 
 def _scope(branches: Branches, base: Branch | None, report: Report) -> Target:

@@ -9,16 +9,15 @@ from adversarial_gate import gate, pipeline
 from adversarial_gate.checks import diagnostics, toolchain
 from adversarial_gate.checks.workspace import workspace
 from adversarial_gate.domain.change import Change, Target
-from adversarial_gate.domain.findings import Hit
-from adversarial_gate.domain.outcome import Outcome
+from adversarial_gate.domain.findings import Finding, Hit
 from adversarial_gate.domain.report import Gap
 from adversarial_gate.fix.edits import Files
-from adversarial_gate.history.dismissals import Dismissals
 from adversarial_gate.prove.sandbox import python_path
 from adversarial_gate.resolve.changes import read_change
 from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.resolve.tiers import choose_tier
-from adversarial_gate.review.stage import Stage
+from adversarial_gate.review.assignment import Assignment
+from adversarial_gate.review.stage import Review
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete
@@ -34,21 +33,19 @@ class Trial:
         """The reviewed change, with these files in place."""
         git, target = self._session.git, self._target
         if files:
-            modes = {path: entry.mode for path, entry in Tree(git, target.head).entries.items()}
-            edited = {path: (modes.get(path, "100644"), data) for path, data in files.items()}
+            entries = {path: Tree(git, target.head).entry(path) for path in files}
+            edited = {path: (e.mode if e else "100644", files[path]) for path, e in entries.items()}
             scope = tuple(spec for spec in target.pathspec if spec.partition(")")[2] not in files)
             target = replace(target, head=git.edited_tree(target.head, edited), pathspec=scope)
         return read_change(git, target, self._config)
 
-    def stage(self, change: Change) -> Stage:
-        options = self._session.options
-        tier, _ = choose_tier(change, self._config, options.tier)
-        strategy = options.challenge or self._config.challenge
-        return Stage(self._session, change, self._policy, tier, strategy, self._dismissals(change))
+    def assign(self, change: Change) -> Assignment:
+        tier, _ = choose_tier(change, self._config, self._session.options.tier)
+        return self._session.assign(change, self._policy, tier)
 
     def checks(self, change: Change) -> tuple[list[Hit], list[Gap]]:
         """The blocking hits, and the checks that could not run."""
-        hits, gaps = pipeline.check(self._session, change, self._config, self._dismissals(change))
+        hits, gaps = pipeline.check(self._session, change, self._policy)
         return [hit for hit in hits if hit.blocking], gaps
 
     def test(self, tree: Tree, command: tuple[str, ...]) -> str | None:
@@ -64,15 +61,12 @@ class Trial:
                 self._session.progress.set("test", None)
         return self._tested[tree.id, command]
 
-    def review(self, change: Change) -> Outcome:
-        """The answers are stored, for the push. The stage is never told to remember the outcome."""
-        stage = self.stage(change)
-        outcome = stage.run()
-        _, findings = gate.decide(outcome.findings, (), outcome.gaps, stage.tier)
-        return replace(outcome, findings=tuple(findings))
-
-    def _dismissals(self, change: Change) -> Dismissals:
-        return Dismissals(self._session, change, self._policy.trusted)
+    def review(self, change: Change) -> tuple[Review, list[Finding]]:
+        """The answers are stored, for the push."""
+        assignment = self.assign(change)
+        review = pipeline.ask_models(self._session, assignment, self._policy)
+        # A patch that brings a serious defect is no fix, whatever the team lets through.
+        return review, gate.decide(review.claims, (), (), assignment.tier, "P1")[1]
 
     def _run(self, tree: Tree, command: tuple[str, ...]) -> str | None:
         root, (name, *arguments) = tree.git.root, command

@@ -65,12 +65,12 @@ class WorkTree:
         texts = {"mine": mine.text, "staged": Source(staged).text, "fixed": Source(fixed).text}
         with tempfile.TemporaryDirectory(dir=self._git.scratch) as folder:
             for name, text in texts.items():
-                Path(folder, name).write_bytes(text.encode())
+                Path(folder, name).write_bytes(text.encode(errors="surrogateescape"))
             try:
                 merged = run_git(Path(folder), ("merge-file", "-p", *texts), plain_environment())
             except GitError:
                 raise Refused(f"it overlaps your unstaged edits to {path}") from None
-        return Write(target, now, mine.holding(merged.decode()))
+        return Write(target, now, mine.holding(merged.decode(errors="surrogateescape")))
 
 
 def _read(path: Path) -> bytes | None:

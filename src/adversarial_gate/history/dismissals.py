@@ -1,20 +1,21 @@
-"""A person's word that a finding or a check hit is wrong. It follows the code, not the line number."""
+"""A person's word that a finding or a check hit is wrong. It covers that one defect, wherever it moves."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from adversarial_gate.domain.change import DISMISSALS_FILE, Change
+from adversarial_gate.domain.change import DISMISSALS_FILE
 from adversarial_gate.domain.findings import Finding, Hit
-from adversarial_gate.session import Session
 from adversarial_gate.system import state
-from adversarial_gate.system.text import decode, digest, split_lines
-from adversarial_gate.system.tree import FILE_LIMIT
+from adversarial_gate.system.text import decode, digest, one_line, split_lines, squeeze
+from adversarial_gate.system.tree import FILE_LIMIT, Tree
 
+Item = TypeVar("Item", Finding, Hit)
 _UNACCEPTED = (
-    "Under --strict, the change's own dismissals and allowances count only with --accept-dismissals."
+    "In CI or under --strict, the change's own dismissals and allowances count only with --accept-dismissals."
 )
 
 
@@ -26,7 +27,7 @@ class Dismissal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: str
     path: str
     quote: str
-    """The finding's code, or the hit's evidence."""
+    """The finding's code, or the hit's evidence. Empty if it was dismissed in a clone that never saw it."""
     title: str
     why: str = ""
     within: str = ""
@@ -40,96 +41,101 @@ def parse_shared(data: bytes) -> tuple[list[Dismissal], list[int]]:
     found, bad = [], []
     for number, line in enumerate(split_lines(decode(data)), 1):
         try:
-            found += [state.decode(line.encode(), Dismissal)] if line.strip() else []
+            if line.strip():
+                found.append(state.decode(line.encode(), Dismissal))
         except ValueError:
             bad.append(number)
     return found, bad
 
 
+def dismiss_command(finding: Finding) -> tuple[str, ...]:
+    """The id names the defect. The path and the title let a challenger recognise it in other words."""
+    described = (f"--path={one_line(finding.path)}", f"--title={one_line(squeeze(finding.title))[:200]}")
+    return (state.NAME, "dismiss", finding.id, "--shared", *described)
+
+
 class Dismissals:
-    def __init__(self, session: Session, change: Change, trusted: str | None) -> None:
-        self._session, self._change, self._trusted = session, change, trusted
-        self._accept = not session.options.strict or session.options.accept_dismissals
-        self.notes: dict[str, None] = {}
+    """The local ones, the trusted branch's, and those that come with the change."""
+
+    def __init__(self, store: state.Store, head: Tree, trusted: str | None, *, count_own: bool) -> None:
+        self._store, self._head, self._trusted, self._count_own = store, head, trusted, count_own
 
     def waive_hits(self, hits: Sequence[Hit]) -> list[Hit]:
         return [self._waive_hit(hit) for hit in hits]
 
     def waive(self, finding: Finding) -> Finding:
-        """The same defect at the same code: by its words, or because a challenger said so."""
+        """Only by its id, by the same path, quote and title, or on a challenger's `same_as`."""
         if finding.status != "open":
             return finding
         named = {finding.id, *(ruling.same_as for ruling in finding.rulings)}
-        reason = self._reason([d for d in self.at(finding) if d.id in named or _same_words(d, finding)])
-        return replace(finding, status="dismissed", waived=reason) if reason else finding
+        matches = [d for d in self._all if not d.check and (d.id in named or self._is_identical(d, finding))]
+        finding = self._waived(finding, matches)
+        return replace(finding, status="dismissed") if finding.waived else finding
 
-    def at(self, finding: Finding) -> list[Dismissal]:
-        """Dismissed findings about the code that this one quotes."""
-        return [
-            dismissal
-            for dismissal in self._all
-            if not dismissal.check
-            and (dismissal.id == finding.id or share_code(dismissal.quote, finding.quote))
-            and self._same_file(dismissal, finding.path)
-            and (dismissal.within == finding.within or not self._has_twin(finding))
-        ]
+    def about(self, paths: Collection[str]) -> list[Dismissal]:
+        """The dismissed findings that may be in these files."""
+        return [d for d in self._all if not d.check and any(self._may_be_in(d, path) for path in paths)]
+
+    def notes(self, items: Sequence[Finding | Hit]) -> list[str]:
+        notes = [_UNACCEPTED] if any(item.pending_dismissal for item in items) else []
+        for number in self._shared[2][:1] if items else ():
+            notes.append(f"{DISMISSALS_FILE}, line {number}, is not a dismissal, and was ignored.")
+        return notes
 
     def _waive_hit(self, hit: Hit) -> Hit:
         evidence = hit.evidence or hit.message
         hit = replace(hit, evidence=evidence, ref="c" + digest(hit.id, hit.path, evidence)[:7])
-        if hit.waived and not self._accept:
-            self.notes[_UNACCEPTED] = None
-            hit = replace(hit, waived="")
-        same = [
-            d for d in self._all if (d.check, d.quote) == (hit.id, evidence) and self._same_file(d, hit.path)
-        ]
-        reason = hit.waived or self._reason(same)
-        return replace(hit, waived=reason, blocking=False) if reason else hit
+        if hit.waived and not self._count_own:
+            hit = replace(hit, waived="", pending_dismissal=hit.waived)
+        if not hit.waived:
+            same = (d for d in self._all if (d.check, d.quote) == (hit.id, evidence))
+            hit = self._waived(hit, [d for d in same if self._may_be_in(d, hit.path)])
+        return replace(hit, blocking=False, pending_dismissal="") if hit.waived else hit
 
-    def _reason(self, matches: list[Dismissal]) -> str:
+    def _waived(self, item: Item, matches: list[Dismissal]) -> Item:
         if settled := [dismissal for dismissal in matches if not self._all[dismissal]]:
-            return settled[0].reason
-        if matches and not self._accept:
-            self.notes[_UNACCEPTED] = None
-        return f"{matches[0].reason} (dismissed by this change)" if matches and self._accept else ""
+            return replace(item, waived=settled[0].reason)
+        if matches and self._count_own:
+            return replace(item, waived=f"{matches[0].reason} (dismissed by this change)")
+        return replace(item, pending_dismissal=matches[0].reason) if matches else item
 
-    def _has_twin(self, finding: Finding) -> bool:
-        content = self._change.head.content(finding.path)
-        return content is not None and "".join(content.text.split()).count("".join(finding.quote.split())) > 1
+    def _is_identical(self, dismissal: Dismissal, finding: Finding) -> bool:
+        if (dismissal.title, squeeze(dismissal.quote)) != (finding.title, squeeze(finding.quote)):
+            return False
+        if not self._may_be_in(dismissal, finding.path):
+            return False
+        if dismissal.within == finding.within:
+            return True
+        # Its function may have been renamed, unless the same code stands in two places.
+        content = self._head.content(finding.path)
+        return content is None or squeeze(content.text).count(squeeze(finding.quote)) <= 1
 
-    def _same_file(self, dismissal: Dismissal, path: str) -> bool:
+    def _may_be_in(self, dismissal: Dismissal, path: str) -> bool:
         """A file that is gone may have been renamed to this one."""
-        return dismissal.path == path or dismissal.path not in self._change.head.entries
+        return dismissal.path == path or self._head.entry(dismissal.path) is None
 
     @cached_property
     def _all(self) -> dict[Dismissal, bool]:
         """Each dismissal, and whether it comes with the change under review."""
-        git, path = self._session.git, self._session.git.root / DISMISSALS_FILE
-        head, trusted = (
-            tree and git.read(f"{tree}:{DISMISSALS_FILE}", FILE_LIMIT)
-            for tree in (self._change.head.id, self._trusted)
+        own, trusted, _ = self._shared
+        return dict.fromkeys(own, True) | dict.fromkeys(
+            trusted + self._store.read_all("dismissals", Dismissal), False
         )
-        sources = [(head[1] if head else b"", True), (path.read_bytes() if path.is_file() else b"", True)]
-        everything: dict[Dismissal, bool] = {}
-        for data, in_change in (*sources, (trusted[1] if trusted else b"", False)):
-            found, bad = parse_shared(data)
-            everything |= dict.fromkeys(found, in_change)
-            if bad:
-                self.notes[f"{DISMISSALS_FILE}, line {bad[0]}, is not a dismissal, and was ignored."] = None
-        return everything | dict.fromkeys(self._session.store.read_all("dismissals", Dismissal), False)
 
+    @cached_property
+    def _shared(self) -> tuple[list[Dismissal], list[Dismissal], list[int]]:
+        """The change's own, committed or not; the trusted branch's; and the lines that can't be read."""
+        git = self._head.git
 
-def share_code(first: str, second: str) -> bool:
-    """Whether two quotes have a line in common that is more than punctuation."""
-    ours, theirs = ({"".join(line.split()) for line in quote.split("\n")} for quote in (first, second))
-    return ours == theirs or any(sum(map(str.isalnum, line)) > 4 for line in ours & theirs)
+        def committed(tree: str | None) -> bytes:
+            found = git.read(f"{tree}:{DISMISSALS_FILE}", FILE_LIMIT) if tree else None
+            return found[1] if found else b""
 
-
-def _same_words(dismissal: Dismissal, finding: Finding) -> bool:
-    from adversarial_gate.review.similarity import same_defect
-
-    shorter, longer = sorted((dismissal.title.casefold(), finding.title.casefold()), key=len)
-    extended = dismissal.why == finding.why and f" {shorter} " in f" {longer} "
-    return extended or same_defect(
-        replace(finding, title=dismissal.title, why=dismissal.why, sources=()), finding
-    )
+        path = git.root / DISMISSALS_FILE
+        versions = (
+            committed(self._head.id),
+            path.read_bytes() if path.is_file() else b"",
+            committed(self._trusted),
+        )
+        head, on_disk, trusted = map(parse_shared, versions)
+        return head[0] + on_disk[0], trusted[0], head[1] + on_disk[1] + trusted[1]

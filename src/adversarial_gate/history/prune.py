@@ -1,4 +1,4 @@
-"""Keeps the state folder small. Only what can be computed again is ever removed."""
+"""Keeps the state folder small. Only what can be computed again, and closed blockers, are ever removed."""
 
 import contextlib
 import shutil
@@ -6,8 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from adversarial_gate.resolve import ci
-from adversarial_gate.system.git import Git, GitError
+from adversarial_gate.history import blockers
 from adversarial_gate.system.state import SCRATCH_PREFIX, Store
 
 DAY = 86_400
@@ -16,13 +15,14 @@ MAX_BYTES = 200_000_000
 _KEPT = {"blockers", "dismissals", "learnings", "locks", "manifests", "owed", "rescued"}
 
 
-def prune_daily(store: Store, git: Git) -> None:
+def prune_daily(store: Store) -> None:
     last = store.read("pruned", float)
     if (last is None or time.time() - last > DAY) and store.write("pruned", time.time()) and last:
-        with contextlib.suppress(OSError, GitError):
+        with contextlib.suppress(OSError):
             _prune_caches(store)
-            _prune_blockers(store, git)
-            _prune_manifests(store)
+            for name, blocker in blockers.load(store).items():
+                if blocker.closed_on and time.time() - store.path(name).stat().st_mtime > MAX_AGE:
+                    store.delete(name)
             _remove_abandoned_scratch()
 
 
@@ -34,40 +34,6 @@ def _prune_caches(store: Store) -> None:
         size += status.st_size
         if size > MAX_BYTES or time.time() - status.st_mtime > MAX_AGE:
             path.unlink(missing_ok=True)
-
-
-def _prune_blockers(store: Store, git: Git) -> None:
-    """An old one goes once it is closed, or no branch has its name or its commit in its past."""
-    from adversarial_gate.history.trace import Blocker
-
-    past = None
-    for name in store.names("blockers"):
-        blocker = store.read(name, Blocker)
-        if blocker and _is_old(store, name):
-            past = past or git.text("log", "-g", "--branches", "--no-show-signature", "--format=%H %gs")
-            refs = git.text("for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes").split()
-            named = any(blocker.branch in (ref, ref.partition("/")[2]) for ref in refs)
-            held = blocker.commit and (
-                blocker.commit in past or git.maybe("branch", "-a", "--contains", blocker.commit)
-            )
-            live = named or held or f"refs/heads/{blocker.branch} to " in past or ci.event()
-            if blocker.closed_on or not live:
-                store.delete(name)
-
-
-def _prune_manifests(store: Store) -> None:
-    """Each is written just before its blockers. One that can't be read may need any of them."""
-    from adversarial_gate.history.trace import Blocker
-
-    blockers = [store.read(name, Blocker) for name in store.names("blockers")]
-    used = {f"manifests/{blocker.content}" for blocker in blockers if blocker}
-    for name in store.names("manifests") if all(blockers) else ():
-        if name not in used and _is_old(store, name):
-            store.delete(name)
-
-
-def _is_old(store: Store, name: str) -> bool:
-    return time.time() - store.path(name).stat().st_mtime > MAX_AGE
 
 
 def _remove_abandoned_scratch() -> None:

@@ -1,14 +1,16 @@
-"""Finds out whether a reviewer works: its own preflight, then one tiny call to its model."""
+"""Finds out whether a reviewer works: its own probe, then one tiny call to its model."""
 
 import tempfile
 import time
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from adversarial_gate.domain.report import ReviewerReport
 from adversarial_gate.review import answers, availability
-from adversarial_gate.review.seats import Seat
-from adversarial_gate.reviewers.base import Request, ReviewerError
+from adversarial_gate.review.panel import Member, Panel
+from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.text import digest
@@ -17,7 +19,7 @@ SECONDS = 30
 _PROMPT = 'This only tests the connection. Use no tool. Answer with this JSON: {"ok": true}\n'
 
 
-class _Answer(msgspec.Struct, frozen=True):
+class _Answer(answers.Answer, frozen=True):
     ok: bool
 
 
@@ -26,49 +28,40 @@ class _Probed(msgspec.Struct, frozen=True):
     outcome: str
 
 
-def examine(seat: Seat, session: Session, *, call: bool, refresh: bool) -> None:
-    """Set the seat's state and detail. A seat that config or nesting rules out is not touched."""
-    if seat.reviewer is None or seat.state != "ready":
-        return
-    store = session.user_store
+def examine(member: Member, session: Session, *, call: bool, refresh: bool) -> ReviewerReport:
+    """A review trusts a probe for an hour, but someone who asks may have logged out since."""
+    store, detail = session.user_store, "its model was not probed"
     deadline = time.monotonic() + (session.options.timeout or SECONDS)
-    try:
-        if _preflight(seat, session, deadline):
-            if seat.config.type == "command":
-                seat.detail = "found; a command is never run just to probe it"
-            else:
-                seat.detail = _model(seat, session, deadline, refresh) if call else "its model was not probed"
-    except Exception as error:
-        cause = availability.as_reviewer_error(error)
-        cause.detail = session.secrets.scrub(cause.detail)
-        seat.mark(availability.note_failure(seat, store, cause))
+    session.progress.set(member.name, f"{member.name}: probe")
+    member = availability.probed(member, store, deadline, afresh=True)
+    if member.config.type == "command":
+        detail = "found; a command is never run just to probe it"
+    elif call and not member.failure:
+        try:
+            detail = _model(member, session, deadline, refresh)
+        except Exception as error:
+            member = replace(member, failure=availability.note_failure(member, store, error))
+    session.progress.set(member.name, None)
+    report = Panel((member,)).report(member)
+    detail = session.secrets.scrub(report.detail) if member.failure else " ".join((detail, *report.notes))
+    return replace(report, detail=detail)
 
 
-def _preflight(seat: Seat, session: Session, deadline: float) -> bool:
-    """A review trusts a preflight for an hour, but someone who asks may have logged out since."""
-    assert seat.reviewer
-    try:
-        seat.reviewer.probe(
-            process.child_environment(), min(deadline, time.monotonic() + availability.PROBE_SECONDS)
-        )
-    except process.Timeout:
-        deadline = time.monotonic()  # Don't wait for it twice.
-    availability.preflight(seat, session.user_store, deadline)
-    return seat.state == "ready"
-
-
-def _model(seat: Seat, session: Session, deadline: float, refresh: bool) -> str:
+def _model(member: Member, session: Session, deadline: float, refresh: bool) -> str:
     """A failure is not remembered, so that its repair shows at once."""
-    store = session.user_store
-    name = f"probes/model-{digest(seat.key, seat.vendor, seat.config.executable)}"
+    store, started = session.user_store, time.time()
+    name = f"probes/model-{digest(member.key, member.vendor, member.config.executable)}"
     earlier = store.read(name, _Probed)
-    if earlier and not refresh and 0 <= (age := time.time() - earlier.time) < availability.HOUR:
+    if earlier and not refresh and 0 <= (age := started - earlier.time) < availability.HOUR:
         return f"{earlier.outcome} ({age // 60:.0f} min ago)"
     store.delete(name)
-    availability.claim_probe(seat, store)
+    availability.note_attempt(member, store)
     try:
-        outcome = f"{_ask(seat, session, deadline) or 'its model'} answered"
-        availability.note_success(seat, store)
+        reply = _ask(member, session, deadline)
+        outcome = f"{reply.model or 'its model'} answered"
+        if reply.account:
+            outcome += f"; paid by: {reply.account}"
+        availability.note_success(member, store, started)
     except process.Timeout:
         outcome = "the probe timed out, which counts as ready"
     if not process.stopping.is_set():
@@ -76,18 +69,18 @@ def _model(seat: Seat, session: Session, deadline: float, refresh: bool) -> str:
     return outcome
 
 
-def _ask(seat: Seat, session: Session, deadline: float) -> str:
-    """Returns the model's name. It runs in an empty folder, so no code is sent."""
-    assert seat.reviewer
+def _ask(member: Member, session: Session, deadline: float) -> Reply:
+    """It runs in an empty folder, so no code is sent."""
+    assert member.reviewer
     folder, scratch = (Path(tempfile.mkdtemp(dir=session.git.scratch)) for _ in range(2))
-    reply = seat.reviewer.ask(
+    reply = member.reviewer.ask(
         Request(
             task="probe",
             prompt=_PROMPT,
             schema=answers.schema_of(_Answer),
             folder=folder,
             scratch=scratch,
-            effort=seat.config.effort or "low",
+            effort=member.config.effort or "low",
             deadline=deadline,
             env=process.child_environment(),
         )
@@ -95,7 +88,6 @@ def _ask(seat: Seat, session: Session, deadline: float) -> str:
     try:
         answers.parse(reply.text, _Answer)
     except answers.InvalidAnswer as error:
-        remedy = f"Set `model` under [reviewers.{seat.name}] to one that can answer in JSON."
+        remedy = f"Set `model` under [reviewers.{member.name}] to one that can answer in JSON."
         raise ReviewerError("failed", str(error), remedy) from None
-    seat.models |= {reply.model} - {""}
-    return reply.model
+    return reply

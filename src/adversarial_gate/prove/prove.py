@@ -1,12 +1,9 @@
 """Proves findings by running a challenger's reproduction on the head, on the base and on a control."""
 
 import re
-from collections.abc import Sequence
 from functools import cached_property
 from string import Template
-from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec.structs import replace
 
 from adversarial_gate import gate
@@ -16,17 +13,16 @@ from adversarial_gate.domain.findings import Finding, Reproduction
 from adversarial_gate.domain.report import Gap
 from adversarial_gate.prove.control import with_stop
 from adversarial_gate.prove.sandbox import Run, Sandbox
-from adversarial_gate.review.asking import ask_each, unanswered
-from adversarial_gate.review.panel import Job, NeedsCalls
-from adversarial_gate.review.prompts import READING, describe, fenced, json_lines, template
-from adversarial_gate.review.seats import Seat
+from adversarial_gate.review.answers import Answer
+from adversarial_gate.review.assignment import Assignment
+from adversarial_gate.review.execute import Executor
+from adversarial_gate.review.panel import Call, Member, Panel
+from adversarial_gate.review.prompts import describe, fenced, json_lines, reading, template
+from adversarial_gate.review.stage import Review
 from adversarial_gate.system import sealed
 from adversarial_gate.system.errors import Incomplete
 from adversarial_gate.system.text import decode, digest
 from adversarial_gate.system.tree import Tree, read
-
-if TYPE_CHECKING:
-    from adversarial_gate.review.stage import Stage
 
 PASSES = "It passes with the change."
 _SHOWN = 2000
@@ -45,7 +41,7 @@ _LACKING = re.compile(
 )
 
 
-class Script(msgspec.Struct, frozen=True):
+class Script(Answer, frozen=True):
     script: str | None
     path: str | None = None
     command: list[str] | None = None
@@ -53,53 +49,73 @@ class Script(msgspec.Struct, frozen=True):
     reason: str | None = None
 
 
-def prove(stage: "Stage", findings: Sequence[Finding]) -> tuple[list[Finding], list[Gap]]:
+def prove(assignment: Assignment, review: Review, executor: Executor, *, dry_run: bool) -> Review:
     """Every proof in the result is of this very code. One that could not be tried is a gap."""
-    if stage.code.change.target.whole_files:
-        return list(findings), []
-    prover = Prover(stage)
-    gaps: list[Gap] = []
-    again = [finding for finding in findings if _was_proven(finding)]
-    fresh = [f for f in findings if f.status == "open" and f.anchored and gate.weigh(f).gate_level]
-    fresh = [f for f in fresh if f not in again and not stage.code.is_withheld(f.path)]
-    scripts = {finding.id: finding.proof for finding in again}
-    results = {}
+    _, findings = gate.decide(review.claims, (), (), assignment.tier, assignment.threshold)
+    proven = {
+        one.finding.id: one.blocker.finding for one in review.known.blockers if one.blocker.finding.proven
+    }
+    scripts = {f.id: proven[f.id].proof for f in findings if f.id in proven and _is_contestable(f)}
+    fresh = [
+        finding
+        for finding in findings
+        if finding.status == "open" and finding.anchored and finding.is_serious and finding.id not in scripts
+        if not assignment.code.is_withheld(finding.path)
+    ]
+    if assignment.target.whole_files or not (scripts or fresh) or review.plan:
+        return review
+    if dry_run:
+        return replace(
+            review,
+            gaps=(*review.gaps, Gap("This was a dry run: nothing was proven.", "Run it without --dry-run.")),
+        )
+    prover, panel = Prover(assignment, executor), review.known.panel
+    gaps, proofs = [], {}
     try:
-        scripts |= prover.scripts(fresh, gaps)
-        # If time runs out, it should be on those whose outcome a proof would not change.
-        for finding in sorted(findings, key=lambda finding: gate.weigh(finding).confidence == "high"):
-            if script := scripts.get(finding.id):
-                results[finding.id] = prover.result(finding, script, trusted=finding in again)
+        prover.require_sandbox()
+        with executor.lock():
+            written, panel = prover.scripts(panel, fresh)
+            if missing := [finding.id for finding in fresh if finding.id not in written]:
+                cause, remedy = panel.trouble()
+                gaps.append(Gap(f"No reproduction was written for {', '.join(missing)}: {cause}", remedy))
+            # If time runs out, it should be on those whose outcome a proof would not change.
+            for finding in sorted(findings, key=lambda finding: finding.confidence == "high"):
+                if script := scripts.get(finding.id) or written.get(finding.id):
+                    proofs[finding.id] = prover.result(finding, script, trusted=finding.id in scripts)
     except Incomplete as error:
-        gaps.append(Gap(stage.session.secrets.scrub(error.cause), error.remedy))
-    return [_settled(finding, results.get(finding.id)) for finding in findings], gaps
+        gaps.append(Gap(executor.secrets.scrub(error.cause), error.remedy))
+    return replace(
+        review,
+        known=replace(review.known, panel=panel),
+        claims=tuple(_settled(claim, proofs.get(claim.id)) for claim in review.claims),
+        gaps=(*review.gaps, *gaps),
+        answers=tuple(dict.fromkeys((*review.answers, *(r.call.key for r in panel.results if r.answer)))),
+    )
 
 
 class Prover:
-    def __init__(self, stage: "Stage") -> None:
-        self._stage, self._session, self._code = stage, stage.session, stage.code
-        self._base, self._head = stage.code.change.base, stage.code.change.head
+    def __init__(self, assignment: Assignment, executor: Executor) -> None:
+        self._assignment, self._executor, self._code = assignment, executor, assignment.code
+        self._base, self._head = assignment.change.base, assignment.change.head
 
     @cached_property
     def sandbox(self) -> Sandbox:
-        return Sandbox(self._session.git, self._stage.config.proof)
+        return Sandbox(self._head.git, self._assignment.config.proof)
 
     def require_sandbox(self) -> Sandbox:
         """Raises `Incomplete` if there is none, so that no call is paid for in vain."""
         return self.sandbox
 
-    def scripts(self, findings: list[Finding], gaps: list[Gap]) -> dict[str, Reproduction]:
+    def scripts(self, panel: Panel, findings: list[Finding]) -> tuple[dict[str, Reproduction], Panel]:
         """The challenger writes each. A family that raised the finding is the last resort."""
-        panel, named = self._stage.panel, {finding.id: finding for finding in findings}
-        seats = [seat for seat in panel.members if not seat.barred]
-        ranked = {f.id: sorted(seats, key=lambda seat: seat.family in f.families) for f in findings}
-        answers = ask_each(
-            panel, ranked, lambda id, seat: self._job(named[id], seat), lambda: panel.engaged and self.sandbox
+        named = {finding.id: finding for finding in findings}
+        ranked = {
+            f.id: sorted(panel.reviewers, key=lambda member: member.family in f.families) for f in findings
+        }
+        results, panel = self._executor.ask_each(
+            panel, ranked, lambda id, member: self._call(named[id], member)
         )
-        if missing := [id for id in named if id not in answers]:
-            cause, remedy = unanswered(panel.members)
-            gaps.append(Gap(f"No reproduction was written for {', '.join(missing)}: {cause}", remedy))
-        return {id: _unrun(seat, script) for id, (seat, script) in answers.items()}
+        return {id: _unrun(r.call.member, r.answer) for id, r in results.items() if r.answer}, panel
 
     def result(self, finding: Finding, proof: Reproduction, *, trusted: bool) -> Reproduction:
         """A `trusted` script has proven the finding before, so the head alone decides."""
@@ -107,34 +123,29 @@ class Prover:
             return proof
         proof = replace(proof, proven=False, reason="", head_output="", base_output="")
         tools = toolchain.fingerprint(
-            self._session.git.root, self._head, CheckConfig(id="prove", command=proof.command)
+            self._head.git.root, self._head, CheckConfig(id="prove", command=proof.command)
         )
-        config, version = (
-            self._stage.config,
-            sealed.code_version("prove/*.py"),
-        )
+        config, version = self._assignment.config, sealed.code_version("prove/*.py")
         inputs = (proof, self._base.id, self._head.id, config.proof, config.private_paths, tools, version)
-        name, store = f"proofs/{digest(finding.id, inputs)}", self._session.store
+        name, store = f"proofs/{digest(finding.id, inputs)}", self._executor.store
         if stored := sealed.load(store, name, Reproduction):
             return stored
-        if not self._stage.panel.engaged:  # It runs under the lock, and so never in a dry run.
-            raise NeedsCalls([])
-        self._session.progress.set("prove", f"reproducing {finding.id}")
+        self._executor.progress.set("prove", f"reproducing {finding.id}")
         try:
             result = self._experiment(finding, proof, trusted=trusted)
         finally:
-            self._session.progress.set("prove", None)
+            self._executor.progress.set("prove", None)
         sealed.save(store, name, result)
         return result
 
     def run(self, tree: Tree, proof: Reproduction, changed: dict[str, bytes] | None = None) -> Run:
         withheld = dict.fromkeys(filter(self._code.is_withheld, tree.entries))
         files = withheld | (changed or {}) | {proof.path: proof.script.encode()}
-        return self.sandbox.run(tree, files, proof.command, self._stage.panel.deadline)
+        return self.sandbox.run(tree, files, proof.command, self._executor.deadline)
 
     def shown(self, output: str) -> str:
         """Masking comes before cutting, which could leave half a secret."""
-        secrets = self._session.secrets
+        secrets = self._executor.secrets
         if output and self._learnt:
             output = secrets.scrub(output).strip()
         return output if len(output) <= _SHOWN else f"{output[:500]}\n[...]\n{output[500 - _SHOWN :]}"
@@ -142,32 +153,32 @@ class Prover:
     @cached_property
     def _learnt(self) -> bool:
         """A script can print a secret from any file, with nothing around it that a scan would know."""
-        secrets = self._session.secrets
+        secrets = self._executor.secrets
         with secrets.batch():
             for path, entry in {*self._base.entries.items(), *self._head.entries.items()}:
-                secrets.spans(entry, read(self._session.git, path, entry).text)
+                secrets.spans(entry, read(self._head.git, path, entry).text)
         return True
 
-    def _job(self, finding: Finding, seat: Seat) -> Job[Script]:
-        prompts, words = self._stage.prompts, template("prove")
+    def _call(self, finding: Finding, member: Member) -> Call[Script]:
+        prompts, words = self._assignment.prompts, template("prove")
         brief = Template(words).substitute(
-            seconds=self._stage.config.proof.timeout, reading=READING[seat.has_tools]
+            seconds=self._assignment.config.proof.timeout, reading=reading(member)
         )
         described = describe(replace(finding, carried=False), "refute")
-        evidence = prompts.evidence([finding], has_tools=seat.has_tools)
-        return Job(
-            seat=seat,
+        evidence = prompts.evidence([finding], with_functions=member.needs_context)
+        return Call(
+            member=member,
             task="prove",
             # Not the code: on a later version the same script is run again, at no cost.
-            key=digest(seat.key, words, finding.id, finding.sources[0].key),
+            key=digest(member.key, words, finding.id, finding.sources[0].key),
             prompt=prompts.assemble(
                 brief, [finding.path], evidence, fenced("The finding:", json_lines([described]))
             ),
             kind=Script,
-            effort=self._stage.effort,
+            effort=self._assignment.effort,
             paths=(finding.path,),
             findings=(described,),
-            missing=_unusable,
+            fault=_unusable,
         )
 
     def _experiment(self, finding: Finding, proof: Reproduction, *, trusted: bool) -> Reproduction:
@@ -202,7 +213,7 @@ class Prover:
     def _lacks(self, finding: Finding, base: Run) -> bool:
         """Whether the base failed for want of the accused code."""
         file = self._code.files.get(finding.path)
-        if file is None or finding.path not in self._base.entries:
+        if file is None or self._base.entry(finding.path) is None:
             return file is not None
         added = not set(file.added).isdisjoint(range(finding.line, max(finding.line, finding.end_line) + 1))
         return added and bool(_BROKEN.search(base.output) or _LACKING.search(base.output))
@@ -213,7 +224,7 @@ class Prover:
         if content is None:  # The change deletes the file: the base has shown what that does.
             return ""
         stopped = with_stop(decode(content.data), finding)
-        if stopped is None and finding.path not in self._base.entries:
+        if stopped is None and self._base.entry(finding.path) is None:
             return (
                 "The base lacks the file, and in this language there is no telling that the script runs it."
             )
@@ -248,14 +259,14 @@ def _unusable(answer: Script) -> str:
     return next((fault for fault, found in faults.items() if found and answer.script), "")
 
 
-def _unrun(seat: Seat, answer: Script) -> Reproduction:
+def _unrun(member: Member, answer: Script) -> Reproduction:
     if not answer.script or _unusable(answer):
         reason = (
-            f"{seat.name} wrote no usable script: {_unusable(answer) or answer.reason or 'no reason given'}"
+            f"{member.name} wrote no usable script: {_unusable(answer) or answer.reason or 'no reason given'}"
         )
-        return Reproduction(reviewer=seat.name, proven=False, reason=reason)
+        return Reproduction(reviewer=member.name, proven=False, reason=reason)
     return Reproduction(
-        reviewer=seat.name,
+        reviewer=member.name,
         proven=False,
         reason="",
         path=(answer.path or "").removeprefix("./"),
@@ -271,16 +282,15 @@ def _rests_on_proof(finding: Finding) -> bool:
     return finding.carried and ruled.confidence in ("contested", "unverified")
 
 
-def _was_proven(finding: Finding) -> bool:
+def _is_contestable(finding: Finding) -> bool:
     """An open blocker's script has a say on later code too, even over a ruling that it is fixed."""
-    ruled = finding.status == "fixed" and any(ruling.role == "recheck" for ruling in finding.rulings)
-    proven = finding.carried and bool(finding.proof) and (finding.proven or _rests_on_proof(finding))
-    return proven and (finding.status == "open" or ruled)
+    ruled_fixed = finding.status == "fixed" and any(ruling.role == "recheck" for ruling in finding.rulings)
+    return finding.status == "open" or ruled_fixed
 
 
 def _settled(finding: Finding, proof: Reproduction | None) -> Finding:
     if proof is None:
-        return finding.with_stale_proof()
+        return finding
     if proof.proven:
         return replace(finding, proof=proof, status="open")
     if proof.reason == PASSES and finding.status == "open" and _rests_on_proof(finding):

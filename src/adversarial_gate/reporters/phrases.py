@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 
+from adversarial_gate import gate
 from adversarial_gate.domain.findings import Finding, Hit, Ruling
 from adversarial_gate.domain.report import FileReport, Gap, Report, ReviewerReport, Side, State, Usage
 from adversarial_gate.system.text import count, one_line, split_lines, squeeze
@@ -111,14 +112,9 @@ def _unblocked(report: Report) -> str:
         why = f"below the {report.block_at} threshold"
     else:
         why = f"unconfirmed or below the {report.block_at} threshold"
-    stopped = series(finding.id for finding in standing if _blocks_by_default(finding, report))
+    stopped = series(finding.id for finding in standing if gate.blocks(finding, report.tier, "P1"))
     would = f" At the default threshold, {stopped} would have blocked." if stopped else ""
     return f" {count(len(standing), 'open finding')}, {why}.{would}"
-
-
-def _blocks_by_default(finding: Finding, report: Report) -> bool:
-    unsure = finding.confidence == "medium" and (finding.severity == "P0" or report.tier == "deep")
-    return is_serious(finding) and (finding.confidence == "high" or finding.carried or unsure)
 
 
 def is_serious(finding: Finding) -> bool:

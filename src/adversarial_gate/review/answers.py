@@ -2,83 +2,148 @@
 
 import json
 import re
-from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Iterator
+from typing import Any, Literal, Self, TypeVar, get_args
 
 import msgspec
 
-from adversarial_gate.domain.findings import Severity, Verdict
+from adversarial_gate.domain.findings import Harm, Reach, Severity, Verdict
 
-T = TypeVar("T", bound=msgspec.Struct)
 SIZE_LIMIT = 1_000_000
-_OPENING = re.compile(r'\{\s*"')
-_MAX_OPENINGS = 1000
-_LOWER, _UPPER = ("verdict", "action"), ("severity",)
-
-
-class Claim(msgspec.Struct, frozen=True):
-    path: str
-    line: int | None
-    quote: str
-    severity: Severity
-    title: Annotated[str, msgspec.Meta(min_length=1)]
-    why: str
-    example: str | None = None
-    fix: str | None = None
-    action: Literal["fixable", "investigate"] | None = None
-
-
-class Review(msgspec.Struct, frozen=True):
-    findings: Annotated[list[Claim], msgspec.Meta(max_length=200)]
-
-
-class Opinion(msgspec.Struct, frozen=True):
-    id: str
-    verdict: Verdict
-    reason: str
-    path: str | None = None
-    quote: str | None = None
-    severity: Severity | None = None
-    condition: str | None = None
-    same_as: str | None = None
-
-
-class Challenge(msgspec.Struct, frozen=True):
-    verdicts: list[Opinion]
-
-
-class Judgement(Challenge, frozen=True):
-    conclusion: str | None = None
+MOST_FINDINGS = 200
+_MOST_OPENINGS = 1000
+_OPENING = re.compile(r'\{\s*"|\[\s*\{|<(/?)(think|thinking|reasoning)>')
+_CUT_OFF = "the answer was cut off, or its JSON is malformed"
+_MALFORMED = "these findings lack a `severity` of P0 to P3, or a title"
+_ADMISSION = re.compile(
+    r"(not|n't|unable to|failed to)( be)? (read|open|access|see|load|review)|\bno access\b", re.IGNORECASE
+)
 
 
 class InvalidAnswer(ValueError):
     pass
 
 
+class Answer(msgspec.Struct, frozen=True):
+    """The first field of each kind of answer is the one by which it is recognised."""
+
+    @classmethod
+    def read(cls, values: list[Any], prose: str, *, cut_off: bool) -> Self:
+        """The answer in the JSON values of a model's output. `prose` is the text around them."""
+        if cut_off:
+            raise InvalidAnswer(_CUT_OFF)
+        named = [value for value in values if isinstance(value, dict) and cls.__struct_fields__[0] in value]
+        try:
+            first, *others = (msgspec.convert(value, cls, strict=False) for value in named or values)
+        except msgspec.ValidationError as error:
+            raise InvalidAnswer(f"the answer does not fit the schema: {error}") from None
+        if any(other != first for other in others):
+            raise InvalidAnswer("the output held two different answers")
+        return first
+
+    def after(self, earlier: Self) -> Self:
+        """This answer, given that an earlier one to the same question fell short."""
+        return self
+
+
+T = TypeVar("T", bound=Answer)
+
+
+class Claim(msgspec.Struct, frozen=True, kw_only=True):
+    path: str
+    line: int | None = None
+    quote: str
+    title: str
+    why: str = ""
+    example: str | None = None
+    harm: Harm | None = None
+    reach: Reach | None = None
+    severity: Severity
+    fix: str | None = None
+    action: Literal["fixable", "investigate"] | None = None
+
+
+class ReviewAnswer(Answer, frozen=True):
+    findings: list[Claim]
+    unread: str | None = None
+    """Why the review is not whole: the model says so, or part of its answer was unusable."""
+
+    @classmethod
+    def read(cls, values: list[Any], prose: str, *, cut_off: bool) -> Self:
+        """Every claim that can be read is kept, whatever is wrong around it."""
+        items = _items(values, "findings", "title", cut_off=cut_off)
+        if len(items) > MOST_FINDINGS:
+            raise InvalidAnswer(f"the answer held more than {MOST_FINDINGS} findings")
+        claims = [_claim(item) for item in items]
+        wrappers = [value for value in values if isinstance(value, dict) and "findings" in value]
+        remarks = [_text(value) for wrapper in wrappers for value in wrapper.values()] if not items else []
+        stated = [wrapper.get(key) for wrapper in wrappers for key in ("unread", "error")]
+        if malformed := [item for item, claim in zip(items, claims, strict=True) if claim is None]:
+            unread = f"{_MALFORMED}: {json.dumps(malformed, ensure_ascii=False)[:2000]}"
+        elif cut_off:
+            unread = _CUT_OFF
+        elif reason := next(filter(None, stated), None):
+            unread = f"it could not read the work: {_text(reason)[:300]}"
+        elif not items and (admission := next(filter(_ADMISSION.search, [prose, *remarks]), None)):
+            unread = f"it says: {admission.strip()[:300]}"
+        else:
+            unread = None
+        return cls(list(dict.fromkeys(filter(None, claims))), unread)
+
+    def after(self, earlier: Self) -> Self:
+        known = {(claim.path, claim.quote, claim.title, claim.severity) for claim in earlier.findings}
+        new = [c for c in self.findings if (c.path, c.quote, c.title, c.severity) not in known]
+        # A malformed claim that is simply left out the second time has not been withdrawn on evidence.
+        dropped = (earlier.unread or "").startswith(_MALFORMED) and not new
+        return type(self)(earlier.findings + new, earlier.unread if dropped else self.unread)
+
+
+class Opinion(msgspec.Struct, frozen=True):
+    """A challenger's verdict as it was given. It becomes a `Ruling` once its evidence is checked."""
+
+    id: str
+    verdict: Verdict
+    reason: str = ""
+    path: str | None = None
+    quote: str | None = None
+    harm: Harm | None = None
+    reach: Reach | None = None
+    severity: Severity | None = None
+    condition: str | None = None
+    same_as: str | None = None
+
+
+class ChallengeAnswer(Answer, frozen=True):
+    verdicts: list[Opinion]
+
+    @classmethod
+    def read(cls, values: list[Any], prose: str, *, cut_off: bool) -> Self:
+        """A verdict that can't be read is left out, so its claim is asked about again."""
+        opinions = map(_opinion, _items(values, "verdicts", "verdict", cut_off=cut_off))
+        last = values[-1] if isinstance(values[-1], dict) else {}
+        conclusion = _text(last.get("conclusion")) or None
+        return msgspec.convert({"verdicts": list(filter(None, opinions)), "conclusion": conclusion}, cls)
+
+    def after(self, earlier: Self) -> Self:
+        return msgspec.structs.replace(self, verdicts=list(dict.fromkeys(earlier.verdicts + self.verdicts)))
+
+
+class JudgeAnswer(ChallengeAnswer, frozen=True):
+    conclusion: str | None = None
+
+
 def parse(text: str, kind: type[T]) -> T:
-    """The one answer in `text`. A fence or a banner around it is fine; two different answers are not."""
+    """The answer in a model's output. A fence, a banner or a closed thinking block around it is fine."""
     if not text.strip():
         raise InvalidAnswer("the answer was empty")
     if len(text) > SIZE_LIMIT:
         raise InvalidAnswer("the answer was larger than 1 MB")
-    key = kind.__struct_fields__[0]
-    objects, cut = _objects(text, key)
-    if cut:
-        raise InvalidAnswer("the answer was cut off, or its JSON is malformed")
-    if not objects:
-        raise InvalidAnswer("the answer was prose, with no JSON")
-    if failure := next((o["error"] for o in objects if o.get("error") and o.get(key) == []), None):
-        raise InvalidAnswer(f"the answer reports an error: {str(failure)[:200]}")
-    try:
-        found = [msgspec.convert(o, kind, strict=False) for o in [o for o in objects if key in o] or objects]
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise InvalidAnswer(f"the answer does not fit the schema: {error}") from None
-    if any(other != found[0] for other in found):
-        raise InvalidAnswer("the output held two different answers")
-    return found[0]
+    values, prose, cut_off = _scan(text, kind.__struct_fields__[0])
+    if not values:
+        raise InvalidAnswer(_CUT_OFF if cut_off else "the answer was prose, with no JSON")
+    return kind.read(values, prose, cut_off=cut_off)
 
 
-@cache
 def schema_of(kind: type[msgspec.Struct]) -> dict[str, Any]:
     """In the strict form that every vendor accepts: no references, and every property required."""
     schema = msgspec.json.schema(kind)
@@ -100,36 +165,116 @@ def schema_of(kind: type[msgspec.Struct]) -> dict[str, Any]:
     return strict(schema)
 
 
-def _objects(text: str, key: str) -> tuple[list[dict[str, Any]], bool]:
-    """The outermost JSON objects, and whether one that began an answer never ended."""
-    decoder = json.JSONDecoder(object_hook=_tidy, strict=False)
-    objects: list[dict[str, Any]] = []
-    position = 0
-    for _ in range(_MAX_OPENINGS):
+def _scan(text: str, key: str) -> tuple[list[Any], str, bool]:
+    """The outermost JSON values outside any thinking, the prose around them, and whether one never ended."""
+    decoder = json.JSONDecoder(object_hook=_whole_characters, strict=False)
+    values: list[Any] = []
+    prose, cut_off, position = "", False, 0
+    for _ in range(_MOST_OPENINGS):
         opening = _OPENING.search(text, position)
         if opening is None:
-            return objects, False
-        try:
-            value, position = decoder.raw_decode(text, opening.start())
-            before, after = text[max(0, opening.start() - 9) : opening.start()], text[position : position + 9]
-            # In the middle of a sentence, it is an example and not the answer.
-            if not (re.search(r"\w[ `]+\Z", before) or re.match(r"[ `,]+\w", after)) or value.get(key):
-                objects.append(value)
-        except json.JSONDecodeError as error:
-            if f'"{key}' in text[opening.start() : error.pos + len(key) + 1]:
+            return values, prose + text[position:], cut_off
+        start = opening.start()
+        prose += text[position:start]
+        position = start + 1
+        if opening[1]:  # Some chat templates open the block themselves, so only its end shows.
+            values, prose, cut_off = [], "", False
+        elif opening[2]:
+            position = text.find(f"</{opening[2]}>", start) + 1
+            if not position:
                 break
-            position = max(error.pos, opening.end())
-        except (RecursionError, ValueError):
-            break
-    return objects, True
+        else:
+            try:
+                value, position = decoder.raw_decode(text, start)
+            except json.JSONDecodeError as error:
+                cut_off |= text[start] == "[" or f'"{key}' in text[start : error.pos + len(key) + 1]
+                continue
+            except (RecursionError, ValueError):
+                break
+            if not _is_example(value, key, text[max(0, start - 9) : start], text[position : position + 9]):
+                values.append(value)
+    return values, prose, True
 
 
-def _tidy(fields: dict[str, Any]) -> dict[str, Any]:
-    """Models that no schema constrains vary the case of words, and write "" for nothing."""
-    for key, value in fields.items():
-        if isinstance(value, str):
-            value = value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair.
-            if key in _LOWER or key in _UPPER:
-                value = (value.upper() if key in _UPPER else value.lower()).strip() or None
-            fields[key] = value
-    return fields
+def _is_example(value: Any, key: str, before: str, after: str) -> bool:
+    """An empty answer in the middle of a sentence only shows the format."""
+    in_sentence = re.search(r"\w[ `]+\Z", before) or re.match(r"[ `,]+\w", after)
+    return bool(in_sentence) and isinstance(value, dict) and value.get(key) == []
+
+
+def _items(values: list[Any], key: str, telling_field: str, *, cut_off: bool) -> list[Any]:
+    """The findings or verdicts, whether they come under `key`, in a bare list or one by one."""
+    lists = list(_lists(values, key, telling_field))
+    if cut_off and not any(lists):
+        raise InvalidAnswer(_CUT_OFF)
+    if not lists:
+        raise InvalidAnswer(f"the answer does not fit the schema: it has no list of `{key}`")
+    return [item for found in lists for item in found]
+
+
+def _lists(values: list[Any], key: str, telling_field: str) -> Iterator[list[Any]]:
+    for value in values:
+        if isinstance(value, list):
+            yield value
+        elif isinstance(value.get(key), list):
+            yield value[key]
+        elif telling_field in value:
+            yield [value]
+
+
+def _claim(item: Any) -> Claim | None:
+    fields = item if isinstance(item, dict) else {}
+    harm, reach = _choice(fields.get("harm"), Harm), _choice(fields.get("reach"), Reach)
+    severity = _choice(fields.get("severity"), Severity)
+    if harm and reach:
+        severity = severity or "P1"  # The facts decide, so any value will do.
+    title = _text(fields.get("title")).strip() or _text(fields.get("why"))[:200].strip()
+    if not (severity and title):
+        return None
+    line = re.search(r"\d{1,9}", _text(fields.get("line")))
+    return Claim(
+        path=_text(fields.get("path")),
+        line=int(line[0]) if line else None,
+        quote=_text(fields.get("quote")),
+        title=title,
+        why=_text(fields.get("why")),
+        example=_text(fields.get("example")) or None,
+        harm=harm,
+        reach=reach,
+        severity=severity,
+        fix=_text(fields.get("fix")) or None,
+        action=_choice(fields.get("action"), Literal["fixable", "investigate"]),
+    )
+
+
+def _opinion(item: Any) -> Opinion | None:
+    fields = item if isinstance(item, dict) else {}
+    verdict = _choice(fields.get("verdict"), Verdict)
+    if verdict is None:
+        return None
+    return Opinion(
+        id=_text(fields.get("id")).strip(),
+        verdict=verdict,
+        reason=_text(fields.get("reason")),
+        harm=_choice(fields.get("harm"), Harm),
+        reach=_choice(fields.get("reach"), Reach),
+        severity=_choice(fields.get("severity"), Severity),
+        **{name: _text(fields.get(name)) or None for name in ("path", "quote", "condition", "same_as")},
+    )
+
+
+def _choice(value: Any, choices: Any) -> Any:
+    """Models that no schema constrains vary the case of words."""
+    word = _text(value).strip().lower()
+    return next((choice for choice in get_args(choices) if choice.lower() == word), None)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(_text, value))
+    return "" if value is None else str(value).encode(errors="replace").decode()
+
+
+def _whole_characters(fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON can spell half of a surrogate pair, which could not be stored."""
+    return {key: _text(value) if isinstance(value, str) else value for key, value in fields.items()}

@@ -1,18 +1,21 @@
-"""What all of a user's runs know about a reviewer: a recent probe, and a rate limit's cool-down."""
+"""What all of a user's runs know about a reviewer: a recent probe, a cool-down, and today's calls."""
 
 import time
 
 import msgspec
+from msgspec.structs import replace
 
-from adversarial_gate.review.seats import Seat
+from adversarial_gate.review.panel import Failure, Member
 from adversarial_gate.reviewers.base import ReviewerError
 from adversarial_gate.system import process
+from adversarial_gate.system.errors import Incomplete, log_crash
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
 
 HOUR = 3600
-PROBE_MINUTES = (5, 10, 20, 40, 60)
-PROBE_SECONDS = 10
+_PROBE_MINUTES = (5, 10, 20, 40, 60)
+_PROBE_SECONDS = 10
+_CANNOT_READ = "It can't open files on this machine, so its prompts carry the enclosing functions."
 
 
 class CoolDown(msgspec.Struct, frozen=True):
@@ -21,93 +24,116 @@ class CoolDown(msgspec.Struct, frozen=True):
     next_probe: float
 
 
-def preflight(seat: Seat, store: Store, deadline: float) -> None:
-    """Set the seat's state without calling a model."""
-    if seat.reviewer is None or seat.probed:
-        return
-    seat.probed = True
-    env = process.child_environment()
-    name = _probe_name(seat)
+def probed(member: Member, store: Store, deadline: float, *, afresh: bool = False) -> Member:
+    """The member with whatever rules it out now. No model is called, and a success lasts an hour."""
+    if member.reviewer is None or member.failure:
+        return member
+    env, name, can_read = process.child_environment(), _probe_name(member), member.can_read
     try:
-        if not 0 <= time.time() - (store.read(name, float) or 0) < HOUR:
-            seat.reviewer.probe(env, min(deadline, time.monotonic() + PROBE_SECONDS))
+        if afresh or not 0 <= time.time() - (store.read(name, float) or 0) < HOUR:
+            member.reviewer.probe(env, min(deadline, time.monotonic() + _PROBE_SECONDS))
             store.write(name, time.time())
+        if member.config.tools is None:
+            can_read = member.reviewer.can_read(env)
     except process.Timeout:
         pass
     except Exception as error:
-        seat.mark(as_reviewer_error(error))
-        return
-    if (cooling := _cool_down(seat, store)) and time.time() < cooling.next_probe:
-        seat.mark(_limited(cooling))
+        store.delete(name)
+        return replace(member, failure=failure_of(error))
+    cooling = _cool_down(member, store)
+    if cooling and time.time() < cooling.next_probe:
+        return replace(member, failure=_limited(cooling))
+    return replace(member, can_read=can_read, note=_CANNOT_READ if member.can_read and not can_read else "")
 
 
-def is_installed(seat: Seat, deadline: float) -> bool:
+def is_installed(member: Member) -> bool:
+    assert member.reviewer
     try:
-        if seat.reviewer:
-            seat.reviewer.probe(process.child_environment(), min(deadline, time.monotonic() + PROBE_SECONDS))
+        member.reviewer.probe(process.child_environment(), time.monotonic() + _PROBE_SECONDS)
     except Exception as error:
-        return as_reviewer_error(error).state != "not_installed"
+        return failure_of(error).state != "not_installed"
     return True
 
 
-def claim_probe(seat: Seat, store: Store) -> None:
+def count_call(member: Member, store: Store, daily_calls: int, deadline: float) -> None:
+    """Raises `Incomplete` once today's calls to this vendor have reached the cap."""
+    today, name = time.strftime("%Y-%m-%d"), f"calls/{member.vendor}"
+    with store.lock(f"calls-{member.vendor}", deadline=deadline):
+        day, made = store.read(name, tuple[str, int]) or (today, 0)
+        made = made if day == today else 0
+        if made >= daily_calls:
+            remedy = "Go on tomorrow, or raise `daily_calls` under [budget] in the config."
+            raise Incomplete(f"today's {daily_calls:,} calls to it are used up", remedy)
+        store.write(name, (today, made + 1))
+
+
+def note_attempt(member: Member, store: Store) -> None:
     """A call during a cool-down is its probe. Other runs then wait for the next one."""
-    if cooling := _cool_down(seat, store):
-        store.write(f"limits/{seat.vendor}", _schedule(cooling.since, cooling.until))
+    if cooling := _cool_down(member, store):
+        store.write(f"limits/{member.vendor}", _schedule(cooling.since, cooling.until))
 
 
-def note_success(seat: Seat, store: Store) -> None:
-    store.delete(f"limits/{seat.vendor}")
+def note_success(member: Member, store: Store, started: float) -> None:
+    """An answer ends a cool-down, unless the limit was met after its call had started."""
+    cooling = _cool_down(member, store)
+    if cooling and cooling.since < started:
+        store.delete(f"limits/{member.vendor}")
 
 
-def note_failure(seat: Seat, store: Store, error: ReviewerError) -> ReviewerError:
-    """Returns the error to report, which for a rate limit says when it ends."""
-    if error.state in ("not_authed", "not_installed"):
-        store.delete(_probe_name(seat))
-    if error.state != "rate_limited":
-        return error
-    earlier = _cool_down(seat, store)
+def note_failure(member: Member, store: Store, error: Exception) -> Failure:
+    """Returns what to report, which for a rate limit says when it ends."""
+    failure = failure_of(error)
+    if failure.state in ("not_authed", "not_installed"):
+        store.delete(_probe_name(member))
+    if not isinstance(error, ReviewerError) or failure.state != "rate_limited":
+        return failure
+    earlier = _cool_down(member, store)
     since = earlier.since if earlier else time.time()
     cooling = _schedule(since, error.until or (earlier.until if earlier else since + HOUR))
-    store.write(f"limits/{seat.vendor}", cooling)
-    return _limited(cooling, error.detail)
+    store.write(f"limits/{member.vendor}", cooling)
+    limited = _limited(cooling, error.detail)
+    # A limit with no end may need the user to act, as when credit has run out.
+    return limited if error.until else replace(limited, remedy=f"{limited.remedy} {error.remedy}")
 
 
-def as_reviewer_error(error: Exception) -> ReviewerError:
+def failure_of(error: Exception) -> Failure:
     if isinstance(error, ReviewerError):
-        return error
+        return Failure(error.state, error.detail, error.remedy)
+    if isinstance(error, Incomplete):
+        return Failure("failed", error.cause, error.remedy)
     if isinstance(error, FileNotFoundError) and error.errno is None:
-        return ReviewerError("not_installed", str(error), "Install it, or take it off the panel.")
+        return Failure("not_installed", str(error), "Install it, or take it off the panel.")
     if isinstance(error, process.Timeout):
-        return ReviewerError("failed", str(error), "Allow more time with --timeout, or use --fast.")
+        return Failure("failed", str(error), "Allow more time with --timeout, or use --fast.")
     if isinstance(error, process.Flood):
-        return ReviewerError("failed", str(error), "Run the reviewer by hand to see why.")
-    return ReviewerError("failed", f"crashed: {error!r}", "Run `adversarial-review doctor`.")
+        return Failure("failed", str(error), "Run the reviewer by hand to see why.")
+    return Failure("failed", f"crashed: {error!r}", log_crash(error))
 
 
-def _probe_name(seat: Seat) -> str:
-    return f"probes/{digest(seat.key, seat.config.executable, process.child_environment().get('PATH'))}"
+def _probe_name(member: Member) -> str:
+    path = process.child_environment().get("PATH")
+    return f"probes/{digest(member.key, member.config.executable, path)}"
 
 
-def _cool_down(seat: Seat, store: Store) -> CoolDown | None:
-    cooling = store.read(f"limits/{seat.vendor}", CoolDown)
+def _cool_down(member: Member, store: Store) -> CoolDown | None:
+    cooling = store.read(f"limits/{member.vendor}", CoolDown)
     return cooling if cooling and time.time() < cooling.until else None
 
 
 def _schedule(since: float, until: float) -> CoolDown:
     now = time.time()
-    due = next((at for minutes in PROBE_MINUTES if (at := since + 60 * minutes) > now), now + HOUR)
+    due = next((at for minutes in _PROBE_MINUTES if (at := since + 60 * minutes) > now), now + HOUR)
     return CoolDown(since, until, min(due, until))
 
 
-def _limited(cooling: CoolDown, detail: str = "rate limited") -> ReviewerError:
-    until, probe = (
-        time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(t)) for t in (cooling.until, cooling.next_probe)
-    )
-    ends = (
-        f"no end was given, so until {until}"
-        if round(cooling.until - cooling.since, 3) == HOUR
-        else f"until {until}"
-    )
-    remedy = f"Don't retry now: it clears by itself. A run after {probe} checks whether it has ended."
-    return ReviewerError("rate_limited", f"{detail} ({ends})", remedy, until=cooling.until)
+def _limited(cooling: CoolDown, detail: str = "rate limited") -> Failure:
+    ends = f"until {_local_time(cooling.until)}"
+    if round(cooling.until - cooling.since, 3) == HOUR:
+        ends = f"no end was given, so {ends}"
+    probe = _local_time(cooling.next_probe)
+    remedy = f"Don't retry now. A run after {probe} checks whether the limit has ended."
+    return Failure("rate_limited", f"{detail} ({ends})", remedy)
+
+
+def _local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(seconds))

@@ -1,206 +1,330 @@
-"""Has findings challenged. A strategy only decides who is asked, and in what batches."""
+"""The later rounds: each claim gets its own ruling, from a family that didn't make it."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from adversarial_gate.domain.config import Effort
-from adversarial_gate.domain.findings import Finding, Role, Ruling
+from adversarial_gate import gate
+from adversarial_gate.domain.findings import Finding, Role
+from adversarial_gate.domain.outcome import NOT_RECHECKED
 from adversarial_gate.domain.report import Gap
-from adversarial_gate.history.blockers import Ledger
-from adversarial_gate.history.dismissals import Dismissal, Dismissals
-from adversarial_gate.review.anchor import Anchors
-from adversarial_gate.review.answers import Challenge, Judgement, Opinion
-from adversarial_gate.review.panel import Job, Panel
-from adversarial_gate.review.prompts import Prompts, describe
-from adversarial_gate.review.seats import Seat
+from adversarial_gate.history.dismissals import Dismissal
+from adversarial_gate.review import rulings
+from adversarial_gate.review.answers import ChallengeAnswer, JudgeAnswer, Opinion
+from adversarial_gate.review.assignment import Assignment
+from adversarial_gate.review.panel import Call, Member, Panel, Result
+from adversarial_gate.review.prompts import describe
+from adversarial_gate.review.rulings import NoRuling, Ruled
 from adversarial_gate.system.text import count, digest
 
 _BATCH = {"refute": 25, "validate": 1, "judge": 60}
-_MAX_OTHERS = 20
+_MOST_OTHERS = 40
+_CLEARING = ("upheld", "partial", "unsure", "refuted", "fixed")
+"""Of two verdicts on one claim in one answer, the one that clears less counts."""
 
 
-class _Stored(msgspec.Struct, frozen=True):
-    ruling: Ruling
+class StoredOpinion(msgspec.Struct, frozen=True):
+    opinion: Opinion
     answer: str
-    content: tuple[str, str]
-    """The change and the head tree that it was given on."""
+    content: str
+    head: str
+    """The change and the tree on which it was given."""
     conclusion: str = ""
+    argument: str = ""
+    """What the author said, if it answers a reply."""
 
 
-class Challenges:
-    def __init__(
-        self,
-        panel: Panel,
-        prompts: Prompts,
-        anchors: Anchors,
-        ledger: Ledger,
-        dismissals: Dismissals,
-        content: str,
-        effort: Effort,
-    ) -> None:
-        self._panel, self._prompts, self._anchors = panel, prompts, anchors
-        self._ledger, self._dismissals, self._effort = ledger, dismissals, effort
-        self._store = panel.session.store
-        self._content = (content, panel.code.change.target.head)
-        self.gaps: list[Gap] = []
-        self.conclusions: dict[str, None] = {}
+class Question(msgspec.Struct, frozen=True):
+    """One claim, to be put to one reviewer."""
 
-    def run(self, role: Role, asked: Sequence[Finding], everything: Sequence[Finding]) -> dict[str, Ruling]:
-        """A ruling for each finding that got one. Going without is a gap where it could change the gate."""
-        rulings: dict[str, Ruling] = {}
-        failed: dict[str, Seat] = {}
-        budget = self._panel.config.budget.calls
-        pending = sorted(asked, key=lambda finding: finding.severity)
-        while pending:
-            routed: dict[Seat, list[Finding]] = {}
-            for finding in pending:
-                found = self._route(role, finding, failed.get(finding.id))
-                if isinstance(found, Seat):
-                    routed.setdefault(found, []).append(finding)
-                elif found:
-                    rulings[finding.id] = found
-            batches = sorted(self._batches(role, routed), key=lambda batch: batch[1][0].severity)[:budget]
-            budget -= len(batches)
-            jobs = [self._job(role, seat, batch, everything) for seat, batch in batches]
-            for (seat, batch), job, answer in zip(batches, jobs, self._panel.run(jobs), strict=True):
-                rulings |= self._take(role, seat, batch, job, answer) if answer else {}
-                failed |= {finding.id: seat for finding in batch}
-            pending = [f for _, batch in batches for f in batch if f.id not in rulings]
-        self._note_gaps(role, [f for f in asked if f.id not in rulings], failed)
-        return rulings
+    role: Role
+    member: Member
+    claim: Finding
+    raised_on: str = ""
+    """For an open blocker that is re-checked: the tree on which it was raised."""
 
-    def _route(self, role: Role, finding: Finding, failed: Seat | None) -> Ruling | Seat | None:
-        """The stored ruling, or else who to ask. A raising family is the last resort."""
-        seats = [seat for seat in self._panel.seats if not seat.barred]
-        members = [seat for seat in seats if seat in self._panel.members]
-        if role == "judge":
-            named = [seat for seat in seats if seat.name == self._panel.config.judge]
-            parties = finding.families | {ruling.family for ruling in finding.rulings}
-            # One judge hears every point; only a dispute goes to a family that has no part in it.
-            neutral = [seat for seat in members if finding.rulings and seat.family not in parties]
-            ranks = [named, neutral, members]
-        else:
-            ranks = [[seat for seat in members if seat.family not in finding.families], members]
-        if failed and failed.state in ("failed", "ready"):  # It is not down; it gave no valid answer.
-            ranks = [] if role == "judge" else [[seat for seat in ranks[0] if seat is not failed]]
-        for rank in ranks:
-            if stored := next(filter(None, (self._stored(role, seat, finding) for seat in rank)), None):
-                return stored
-            if ready := self._panel.available(rank):
-                return ready[0]
-        # One part of its review failed, but it gave this finding, so it may still answer.
-        return next((s for s in members if not failed and s.state == "failed" and s.reviewed), None)
+    def name(self, assignment: Assignment) -> str:
+        """Where its answer is stored."""
+        claim = self.claim
+        if self.role == "reply":
+            return f"replies/{claim.id}-{self.member.key[:8]}"
+        subject = (claim.id, assignment.target.head) if claim.carried else claim.sources[0].key
+        rules = assignment.content.terms.get(claim.path)
+        return f"verdicts/{digest(self.member.key, assignment.prompts.key(self.role), rules, subject)}"
 
-    def _batches(self, role: Role, routed: dict[Seat, list[Finding]]) -> list[tuple[Seat, list[Finding]]]:
-        size = _BATCH[role]
-        return [
-            (seat, some[at : at + size]) for seat, some in routed.items() for at in range(0, len(some), size)
-        ]
+    def ruled(self, assignment: Assignment, opinion: Opinion) -> Ruled:
+        if self.raised_on:
+            return rulings.recheck(assignment, self.claim, opinion, self.member, self.raised_on)
+        return rulings.rule(assignment, self.claim, opinion, self.member, self.role)
 
-    def _job(self, role: Role, seat: Seat, batch: list[Finding], everything: Sequence[Finding]) -> Job[Any]:
-        batch = sorted(batch, key=lambda finding: finding.id)  # An order that says nothing of the source.
-        ids, paths = {finding.id for finding in batch}, {finding.path for finding in batch}
-        dismissed = (d for finding in batch for d in self._dismissals.at(finding))
-        nearby = (f for f in everything if f.id not in ids and f.path in paths and f.anchored)
-        related: list[Dismissal | Finding] = [*dismissed, *nearby]
-        others = [
-            {"id": other.id, "path": other.path, "quote": other.quote[:200], "title": other.title}
-            for other in related[:_MAX_OTHERS]
-        ]
-        prompt = self._prompts.challenge(role, batch, others, has_tools=seat.has_tools)
 
-        def missing(answer: Challenge) -> str:
-            lacking = sorted(ids - {opinion.id for opinion in answer.verdicts})
-            return f"no verdict on {', '.join(lacking)}" if lacking else ""
+class Hearing(msgspec.Struct, frozen=True):
+    """The claims with the rulings that they have so far, and what is still to be asked."""
 
-        return Job(
-            seat=seat,
-            task="challenge",
-            key=digest(seat.key, prompt),
-            prompt=prompt,
-            kind=Judgement if role == "judge" else Challenge,
-            effort=self._effort,
-            paths=tuple(sorted(paths)),
-            findings=tuple(describe(finding, role) | {"role": role} for finding in batch),
-            missing=missing,
-        )
+    claims: tuple[Finding, ...]
+    questions: tuple[Question, ...]
+    gaps: tuple[Gap, ...]
+    opinions: tuple[StoredOpinion, ...]
+    """Those that the rulings rest on."""
 
-    def _take(
-        self, role: Role, seat: Seat, batch: list[Finding], job: Job[Any], answer: Challenge
-    ) -> dict[str, Ruling]:
-        opinions = {opinion.id: opinion for opinion in answer.verdicts}
-        conclusion = (answer.conclusion or "") if isinstance(answer, Judgement) else ""
-        self.conclusions[conclusion] = None
-        rulings = {}
-        for finding in batch:
-            if opinion := opinions.get(finding.id):
-                ruling = rulings[finding.id] = self._ruling(role, seat, finding, opinion)
-                stored = _Stored(ruling, job.key, self._content, conclusion)
-                self._store.write(self._names(role, seat, finding)[0], stored)
-        return rulings
 
-    def _ruling(self, role: Role, seat: Seat, finding: Finding, opinion: Opinion) -> Ruling:
-        """A verdict that clears a finding counts only if it quotes real code."""
-        verdict, reason = opinion.verdict, opinion.reason
-        paths, quote = (opinion.path or "", finding.path), opinion.quote or ""
-        place = self._anchors.anywhere(paths, quote, in_head=finding.carried)
-        if finding.carried and verdict in ("fixed", "refuted"):
-            fixed = self._ledger.is_repair(finding, place, ruled_fixed=verdict == "fixed")
-            verdict = "fixed" if fixed else "unsure"
-            reason += "" if fixed else " (This closes nothing: no new code that repairs it was quoted.)"
-        elif verdict == "fixed" or (verdict == "refuted" and place is None):
-            verdict, reason = (
-                "unsure",
-                f"{reason} (Counted as unsure: it quotes no code that refutes the finding.)",
-            )
-        return Ruling(
-            reviewer=seat.name,
-            family=seat.family,
-            role="recheck" if finding.carried else role,
-            verdict=verdict,
-            reason=reason,
-            path=place.path if place else "",
-            quote=place.quote if place else "",
-            severity=opinion.severity if verdict == "partial" else None,
-            condition=opinion.condition or "",
-            same_as=opinion.same_as or "",
-        )
+def names(assignment: Assignment, panel: Panel, claims: Sequence[Finding]) -> Iterator[str]:
+    """Every name under which an opinion on these claims could be stored."""
+    roles: set[Role] = {assignment.strategy, "judge", "reply"}
+    for role, member, claim in itertools.product(roles, panel.members, claims):
+        yield Question(role, member, claim).name(assignment)
 
-    def _names(self, role: Role, seat: Seat, finding: Finding) -> list[str]:
-        claims = [self._ledger.version(finding)] if finding.carried else [s.key for s in finding.sources]
-        return [f"verdicts/{digest(seat.key, self._prompts.key(role), claim)}" for claim in claims]
 
-    def _stored(self, role: Role, seat: Seat, finding: Finding) -> Ruling | None:
-        for name in self._names(role, seat, finding):
-            stored = self._store.read(name, _Stored)
-            if stored and self._still_holds(stored, finding):
-                self._store.touch(name)
-                self._panel.rests_on(stored.answer)
-                self.conclusions[stored.conclusion] = None
-                return stored.ruling
+def hear(
+    assignment: Assignment,
+    panel: Panel,
+    claims: Sequence[Finding],
+    raised_on: Mapping[str, str],
+    opinions: Mapping[str, StoredOpinion],
+) -> Hearing:
+    """`raised_on` has the tree of each open blocker, by id."""
+    heard, used = [], []
+    questions: list[Question] = []
+    unanswered: list[tuple[Role, Finding]] = []
+    for claim in claims:
+        since = raised_on[claim.id] if claim.carried else ""
+        for role in _roles(assignment):
+            if role != "reply" and not _is_due(assignment, claim, role, since):
+                continue
+            found = _route(assignment, panel, opinions, role, claim, "" if role == "reply" else since)
+            if isinstance(found, tuple):
+                claim = _with_ruling(assignment, claim, found[0])
+                used.append(found[1])
+            elif role != "reply":
+                claim = replace(claim, note=NOT_RECHECKED) if claim.carried else claim
+                if _is_worth_asking(assignment, assignment.dismissals.waive(claim)):
+                    questions += [found] if found else []
+                    unanswered.append((role, claim))
+        heard.append(assignment.dismissals.waive(claim))
+    if assignment.in_hook and not _could_change_outcome(assignment, heard, questions):
+        unanswered = [pair for pair in unanswered if not any(q.claim is pair[1] for q in questions)]
+        questions = []
+    return Hearing(tuple(heard), tuple(questions), tuple(_gaps(assignment, panel, unanswered)), tuple(used))
+
+
+def plan(assignment: Assignment, panel: Panel, hearing: Hearing) -> list[Call[Any]]:
+    """The questions in batches, the most severe first, as far as the budget goes."""
+    grouped: dict[tuple[Role, str], list[Question]] = {}
+    for question in sorted(hearing.questions, key=lambda question: question.claim.severity):
+        grouped.setdefault((question.role, question.member.name), []).append(question)
+    batches = [
+        questions[start : start + _BATCH[role]]
+        for (role, _), questions in grouped.items()
+        for start in range(0, len(questions), _BATCH[role])
+    ]
+    batches.sort(key=lambda batch: batch[0].claim.severity)
+    made = sum(result.call.task == "challenge" for result in panel.results)
+    return [
+        call_for(assignment, batch, hearing.claims)
+        for batch in batches[: max(0, assignment.most_calls - made)]
+    ]
+
+
+def call_for(
+    assignment: Assignment, batch: Sequence[Question], claims: Sequence[Finding], argument: str = ""
+) -> Call[Any]:
+    role, member = batch[0].role, batch[0].member
+    # Claims with one id say the same about the same code. The order says nothing of their sources.
+    asked = sorted({q.claim.id: q.claim for q in reversed(batch)}.values(), key=lambda claim: claim.id)
+    described = [describe(claim, role, argument) for claim in asked]
+    others = _others(assignment, asked, claims)
+    prompt = assignment.prompts.challenge(role, asked, described, others, member)
+
+    def fault(answer: ChallengeAnswer) -> str:
+        lacking = {q.claim.id: best for q in batch if isinstance(best := _best(assignment, q, answer), str)}
+        return "; ".join(f"no ruling on {id}: {why}" for id, why in lacking.items())
+
+    return Call(
+        member=member,
+        task="challenge",
+        key=digest(member.key, prompt, assignment.target.head),
+        prompt=prompt,
+        kind=JudgeAnswer if role == "judge" else ChallengeAnswer,
+        effort=assignment.effort,
+        paths=tuple(sorted({claim.path for claim in asked})),
+        findings=tuple(finding | {"role": role} for finding in described),
+        others=tuple(others),
+        fault=fault,
+        about=tuple(batch),
+    )
+
+
+def assemble(assignment: Assignment, results: Sequence[Result[Any]]) -> dict[str, StoredOpinion]:
+    """The opinions that are rulings, by the names under which they are stored."""
+    found = {}
+    for result in results:
+        if result.answer is None:
+            continue
+        for question in result.call.about:
+            opinion = _best(assignment, question, result.answer)
+            if isinstance(opinion, Opinion):
+                conclusion = getattr(result.answer, "conclusion", None) or ""
+                version = (assignment.content.key, assignment.target.head)
+                found[question.name(assignment)] = StoredOpinion(
+                    opinion, result.call.key, *version, conclusion
+                )
+    return found
+
+
+def candidates(assignment: Assignment, panel: Panel, role: Role, claim: Finding) -> list[list[Member]]:
+    """Who may rule, in ranks. A family that made the claim is the last resort."""
+    members = panel.reviewers
+    if role != "judge":
+        return [[member for member in members if member.family not in claim.families], members]
+    named = [member for member in panel.members if member.name == assignment.config.judge and member.reviewer]
+    # One judge hears every point; only a dispute goes to a family that has no part in it.
+    parties = claim.families | {ruling.family for ruling in claim.rulings}
+    return [named, [member for member in members if claim.rulings and member.family not in parties], members]
+
+
+def _roles(assignment: Assignment) -> list[Role]:
+    if assignment.tier == "deep" and assignment.strategy != "judge":
+        return [assignment.strategy, "judge", "reply"]
+    return [assignment.strategy, "reply"]
+
+
+def _is_due(assignment: Assignment, claim: Finding, role: Role, raised_on: str) -> bool:
+    if claim.carried:
+        return role == assignment.strategy and claim.status == "open" and raised_on != assignment.target.head
+    if role == assignment.strategy:
+        return True
+    # The deep tier's judge hears a serious claim that its challenger did not uphold as serious.
+    weighed = gate.weigh(claim)
+    return (
+        claim.is_serious and bool(claim.rulings) and not (weighed.is_serious and weighed.confidence == "high")
+    )
+
+
+def _is_worth_asking(assignment: Assignment, claim: Finding) -> bool:
+    if claim.status != "open" or assignment.change.oversize:
+        return False
+    if claim.anchored and assignment.code.is_private(claim.path):
+        return False
+    if gate.needs_ruling(claim, assignment.threshold) or assignment.strategy == "judge":
+        return True
+    return claim.anchored and not assignment.fast
+
+
+def _could_change_outcome(
+    assignment: Assignment, claims: Sequence[Finding], questions: Sequence[Question]
+) -> bool:
+    """A hook waits neither for lesser claims alone, nor for a judge when something else blocks anyway."""
+    serious = [question for question in questions if gate.needs_ruling(question.claim, assignment.threshold)]
+    if any(question.role == assignment.strategy for question in serious):
+        return True
+    disputed = {question.claim.id for question in serious}
+    settled = [claim for claim in claims if claim.id not in disputed]
+    return bool(serious) and gate.decide(settled, (), (), assignment.tier, assignment.threshold)[0] != "fail"
+
+
+def _route(
+    assignment: Assignment,
+    panel: Panel,
+    opinions: Mapping[str, StoredOpinion],
+    role: Role,
+    claim: Finding,
+    raised_on: str,
+) -> tuple[Ruled, StoredOpinion] | Question | None:
+    """The ruling that it has, or else who to ask. None if nobody is left."""
+    tried = {result.call.member.name: result for result in _results_on(panel, role, claim)}
+    for rank in candidates(assignment, panel, role, claim):
+        questions = [Question(role, member, claim, raised_on) for member in rank]
+        for question in questions:
+            stored = opinions.get(question.name(assignment))
+            if stored and (ruled := _if_it_holds(assignment, question, stored)):
+                return ruled, stored
+        for question in questions if role != "reply" else ():
+            if question.member.name not in tried and panel.can_ask(question.member):
+                return question
+        # A challenger that is down gives way to the next rank. One that gave no ruling does not.
+        if any(member.name in tried and member.state in ("ready", "failed") for member in rank):
+            break
+    return None
+
+
+def _if_it_holds(assignment: Assignment, question: Question, stored: StoredOpinion) -> Ruled | None:
+    """On later code, a ruling lapses with what it quoted, and nothing new blocks on an old one."""
+    try:
+        ruled = question.ruled(assignment, stored.opinion)
+    except NoRuling:
         return None
+    ruled = replace(ruled, ruling=replace(ruled.ruling, argument=stored.argument))
+    if stored.content == assignment.content.key or stored.head == assignment.target.head:
+        return ruled
+    if ruled.place and ruled.place.deleted and not question.claim.deleted:
+        return None
+    claim = _with_ruling(assignment, question.claim, ruled)
+    blocks = gate.decide([claim], (), (), assignment.tier, assignment.threshold)[0] == "fail"
+    return None if blocks else ruled
 
-    def _still_holds(self, stored: _Stored, finding: Finding) -> bool:
-        """On later code, a refutation lapses with what it quoted, and nothing blocks on an old verdict."""
-        ruling = stored.ruling
-        if finding.carried or any(a == b for a, b in zip(stored.content, self._content, strict=True)):
-            return True
-        if ruling.verdict == "refuted":
-            return self._anchors.locate(ruling.path, ruling.quote, in_head=True) is not None
-        return ruling.verdict == "unsure" or (ruling.severity or finding.severity) > "P1"
 
-    def _note_gaps(self, role: Role, unruled: list[Finding], failed: dict[str, Seat]) -> None:
-        causes: dict[Seat | None, int] = {}
-        for finding in unruled:
-            if role == "judge" or (finding.gate_level and finding.anchored):
-                causes[failed.get(finding.id)] = causes.get(failed.get(finding.id), 0) + 1
-        who = "The judge" if role == "judge" else "The challenger"
-        for seat, number in causes.items():
-            if seat:
-                cause = f"{who}, {seat.name}, gave no ruling on {count(number, 'finding')}: {seat.detail}"
-                self.gaps.append(Gap(cause, seat.remedy))
-            else:
-                cause = f"No reviewer, or no budget, was left to rule on {count(number, 'finding')}."
-                self.gaps.append(Gap(cause, "Run again once a reviewer is ready: the reviews are stored."))
+def _with_ruling(assignment: Assignment, claim: Finding, ruled: Ruled) -> Finding:
+    if ruled.place and not claim.anchored and ruled.ruling.verdict != "refuted":
+        claim = assignment.anchors.moved(claim, ruled.place)
+    status = "fixed" if ruled.ruling.verdict == "fixed" else claim.status
+    return replace(claim, rulings=(*claim.rulings, ruled.ruling), status=status)
+
+
+def _best(assignment: Assignment, question: Question, answer: ChallengeAnswer) -> Opinion | str:
+    """The answer's opinion on this claim if it is a ruling, or else what is wrong with it."""
+    fault = "there is no verdict with its id"
+    opinions = [opinion for opinion in answer.verdicts if opinion.id == question.claim.id]
+    for opinion in sorted(opinions, key=lambda opinion: _CLEARING.index(opinion.verdict)):
+        try:
+            question.ruled(assignment, opinion)
+        except NoRuling as error:
+            fault = str(error)
+        else:
+            return opinion
+    return fault
+
+
+def _others(
+    assignment: Assignment, asked: Sequence[Finding], claims: Sequence[Finding]
+) -> list[dict[str, Any]]:
+    """The findings and dismissals that `same_as` may name. Those about the same files come first."""
+    ids, paths = {claim.id for claim in asked}, {claim.path for claim in asked}
+    named: list[Finding | Dismissal] = [claim for claim in claims if claim.status != "fixed"]
+    named += assignment.dismissals.about(paths)
+    others = {
+        other.id: {"id": other.id, "path": other.path, "quote": other.quote[:200], "title": other.title}
+        for other in named
+        if other.id not in ids and not assignment.code.is_private(other.path)
+    }
+    return sorted(others.values(), key=lambda other: other["path"] not in paths)[:_MOST_OTHERS]
+
+
+def _results_on(panel: Panel, role: Role, claim: Finding) -> Iterator[Result[Any]]:
+    for result in panel.results:
+        asked = result.call.about if result.call.task == "challenge" else ()
+        if any((q.role, q.claim.id, q.claim.sources) == (role, claim.id, claim.sources) for q in asked):
+            yield result
+
+
+def _gaps(assignment: Assignment, panel: Panel, unanswered: Sequence[tuple[Role, Finding]]) -> Iterator[Gap]:
+    """Going without a ruling is a gap wherever one could change the outcome."""
+    causes: dict[tuple[str, str, str], set[str]] = {}
+    for role, claim in unanswered:
+        if role == "judge" or gate.needs_ruling(claim, assignment.threshold):
+            result = next(_results_on(panel, role, claim), None)
+            cause = (
+                "No reviewer, or no budget, was left to give a",
+                "",
+                "Run it again once a reviewer is ready.",
+            )
+            if result and result.failure:
+                who = (
+                    f"The {'judge' if role == 'judge' else 'challenger'}, {result.call.member.name}, gave no"
+                )
+                cause = (who, f": {result.failure.detail[:300]}", result.failure.remedy)
+            causes.setdefault(cause, set()).add(claim.id)
+    for (who, detail, remedy), ids in causes.items():
+        yield Gap(f"{who} ruling on {count(len(ids), 'finding')}{detail or '.'}", remedy)

@@ -1,222 +1,240 @@
-"""The independent reviews: each reviewer's pass over what it has not read yet."""
+"""The first round: each reviewer's own pass over what it has not read yet."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from adversarial_gate.domain.change import File, Tier
+from adversarial_gate.domain.change import File
 from adversarial_gate.domain.config import Effort
 from adversarial_gate.domain.findings import Finding, Source
-from adversarial_gate.domain.report import Gap
 from adversarial_gate.resolve.tiers import is_risky
 from adversarial_gate.review import pack
-from adversarial_gate.review.anchor import Anchors
-from adversarial_gate.review.answers import Review
-from adversarial_gate.review.panel import Job, NeedsCalls, Panel
-from adversarial_gate.review.prompts import Prompts
-from adversarial_gate.review.records import Claimed, Record, Records, Start
-from adversarial_gate.review.seats import LEFT_OUT, Seat
-from adversarial_gate.system.text import count, digest, squeeze
+from adversarial_gate.review.answers import Claim, ReviewAnswer
+from adversarial_gate.review.assignment import Assignment
+from adversarial_gate.review.footprints import relocated
+from adversarial_gate.review.panel import LEFT_OUT, Call, Member, Panel, Result
+from adversarial_gate.review.reuse import Record, Reuse, Start, StoredClaim
+from adversarial_gate.system.text import digest, squeeze
 
 _EFFORTS: tuple[Effort, ...] = ("low", "medium", "high")
-# A reviewer that hangs must leave time to challenge what the others found.
-_REVIEW_SHARE = 0.75
 
 
-class Pass(msgspec.Struct, kw_only=True):
-    seat: Seat
-    task: str
+class Pass(msgspec.Struct, frozen=True, kw_only=True):
+    reviewer: str
+    brief: str
     """`review`, or the deep tier's `checklist`."""
     group: str
+    """Where its record is stored."""
     start: Start
-    claims: list[Claimed]
-    answers: list[str]
-    unread: set[str]
-    over_budget: frozenset[str] | None = None
-    """The files of the calls that the budget ruled out, if it ruled any out."""
+    unread: frozenset[str]
+    claims: tuple[StoredClaim, ...] = ()
+    answers: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    asked: bool = False
     answered: bool = False
+    """Whether one of this run's calls gave a whole answer."""
 
     @property
-    def read_anything(self) -> bool:
-        """Of this version. Its review of an earlier one doesn't count."""
+    def has_read_this_version(self) -> bool:
         return self.answered or not self.unread
 
 
-class _Call(msgspec.Struct, frozen=True):
-    order: int
-    owner: Pass
-    part: pack.Part
-    key: str
+class _Share(NamedTuple):
+    """Which pass a call belongs to, and over how many of that pass's calls each file is spread."""
+
+    group: str
+    calls_by_path: Counter[str]
 
 
-def effort_for(tier: Tier, *, fast: bool) -> Effort:
-    return "low" if fast else "high" if tier == "deep" else "medium"
+def recall(assignment: Assignment, panel: Panel, reuse: Reuse) -> tuple[Pass, ...]:
+    """Every pass that the panel could make, as far as stored reviews take it."""
+    if not assignment.to_read:
+        return ()
+    passes = []
+    for brief in ("review", "checklist") if assignment.tier == "deep" else ("review",):
+        for member in panel.reviewers:
+            efforts = _EFFORTS[_EFFORTS.index(assignment.effort) :]
+            groups = [digest(member.key, assignment.prompts.key(brief), effort) for effort in efforts]
+            start = reuse.start(groups)
+            unread = frozenset(file.path for file in start.todo)
+            one = Pass(reviewer=member.name, brief=brief, group=groups[0], start=start, unread=unread)
+            if earlier := start.earlier:
+                claims = earlier.claims if start.exact else tuple(_still_held(assignment, earlier))
+                one = replace(one, claims=claims, answers=earlier.answers, models=earlier.models)
+            passes.append(one)
+    return tuple(passes)
 
 
-class Passes:
-    def __init__(
-        self, panel: Panel, prompts: Prompts, anchors: Anchors, records: Records, tier: Tier
-    ) -> None:
-        self._panel, self._prompts, self._anchors, self._records = panel, prompts, anchors, records
-        self._code, self._config, self._tier = panel.code, panel.config, tier
-        self._effort = effort_for(tier, fast=panel.session.options.fast)
-        self._pieces: dict[tuple[object, ...], list[pack.Piece]] = {}
+def required(passes: Sequence[Pass], panel: Panel) -> list[Pass]:
+    """Each reviewer's review, and one checklist: one that is under way, or else the last reviewer's."""
 
-    def run(self) -> list[Pass]:
-        passes = self._plan()
-        waiting = [p for p in passes if p.unread and p.seat.state == "ready"]
-        calls = sorted((call for p in waiting for call in self._calls(p)), key=lambda call: call.order)
-        answers = {call.key: self._panel.stored(call.owner.seat, call.key, Review) for call in calls}
-        jobs = self._within_budget([call for call in calls if answers[call.key] is None])
-        try:
-            results = self._panel.run(jobs, share=_REVIEW_SHARE)
-        except NeedsCalls as needed:
-            needed.gaps = [_over_budget(one) for one in waiting if one.over_budget is not None]
-            raise
-        answers |= zip((job.key for job in jobs), results, strict=True)
-        for one in waiting:
-            self._finish(one, [(call, answers[call.key]) for call in calls if call.owner is one])
-        for one in passes:
-            one.seat.reviewed |= one.read_anything
-        return passes
+    def preference(one: Pass) -> tuple[bool, bool, bool]:
+        return bool(one.unread), not one.asked, panel.member(one.reviewer).state != "ready"
 
-    def findings(self, passes: list[Pass]) -> list[Finding]:
-        return [self._finding(one.seat, claimed) for one in passes for claimed in one.claims]
+    checklists = [
+        one
+        for one in reversed(passes)
+        if one.brief == "checklist" and not (one.unread and panel.member(one.reviewer).state in LEFT_OUT)
+    ]
+    return [one for one in passes if one.brief == "review"] + sorted(checklists, key=preference)[:1]
 
-    def gaps(self, passes: list[Pass]) -> list[Gap]:
-        gaps = [_over_budget(one) for one in passes if one.over_budget is not None]
-        down = (one.seat for one in passes if one.unread and one.seat.state not in ("ready", *LEFT_OUT))
-        gaps += (seat.no_review() for seat in down)
-        return list(dict.fromkeys(gaps))
 
-    def _plan(self) -> list[Pass]:
-        seats = [seat for seat in self._panel.members if not seat.barred]
-        passes = [self._resume(seat, "review") for seat in seats]
-        self._panel.available(one.seat for one in passes if one.unread)
-        if self._tier == "deep" and seats:
-            options = [self._resume(seat, "checklist") for seat in reversed(seats)]
-            done = [one for one in options if not one.unread]
-            ready = done or [one for one in options if self._panel.available([one.seat])]
-            passes += (ready or [one for one in options if one.seat.state not in LEFT_OUT])[:1]
-        for one in passes:
-            for key in one.answers:
-                self._panel.rests_on(key)
-            one.seat.models.update(one.start.earlier.models if one.start.earlier else ())
-        return passes
+def waiting(passes: Sequence[Pass], panel: Panel) -> list[Pass]:
+    """Those that need calls. The reviews are one round, so after it none does."""
+    if any(one.asked for one in passes):
+        return []
+    return [
+        one for one in required(passes, panel) if one.unread and panel.member(one.reviewer).state == "ready"
+    ]
 
-    def _resume(self, seat: Seat, task: str) -> Pass:
-        enough = _EFFORTS[_EFFORTS.index(self._effort) :]
-        groups = [digest(seat.key, self._prompts.key(task), effort) for effort in enough]
-        start = self._records.start(groups)
-        claims = list(start.earlier.claims) if start.earlier else []
-        if not start.exact:  # What an earlier finding quoted may be gone by now.
-            claims = [claimed for claimed in claims if self._finding(seat, claimed).anchored]
-        answers = list(start.earlier.answers) if start.earlier else []
-        unread = {file.path for file in start.todo}
-        return Pass(
-            seat=seat, task=task, group=groups[0], start=start, claims=claims, answers=answers, unread=unread
-        )
 
-    def _calls(self, one: Pass) -> list[_Call]:
-        limit = self._config.budget.part_bytes
-        shown = filter(self._code.is_shown, one.start.todo)
-        pieces = [piece for file in shown for piece in self._pieces_of(file)]
-        parts = pack.parts(pieces, limit, lambda file: is_risky(file, self._config)) or [()]
-        context = (one.group, self._code.change.target.base, self._records.content)
-        return [
-            _Call(order, one, part, digest(*context, [(p.file.old, p.file.new, p.text) for p in part]))
-            for order, part in enumerate(parts)
+def plan(
+    assignment: Assignment, passes: Sequence[Pass], panel: Panel, is_answered: Callable[..., bool]
+) -> list[Call[ReviewAnswer]]:
+    """The calls that the budget allows, riskiest files first. One with a stored answer is free."""
+    code, budget = assignment.code, assignment.config.budget
+
+    @cache
+    def parts_of(files: tuple[File, ...]) -> list[pack.Part]:
+        pieces = [
+            p for file in files if code.is_shown(file) for p in pack.pieces(file, code, budget.part_bytes)
         ]
+        return pack.parts(pieces, budget.part_bytes, lambda file: is_risky(file, assignment.config)) or [()]
 
-    def _pieces_of(self, file: File) -> list[pack.Piece]:
-        key = (file.path, file.old_path, file.old, file.new)
-        if key not in self._pieces:
-            self._pieces[key] = pack.pieces(file, self._code, self._config.budget.part_bytes)
-        return self._pieces[key]
-
-    def _within_budget(self, calls: list[_Call]) -> list[Job[Review]]:
-        jobs: list[Job[Review]] = []
-        room = self._config.budget.bytes
-        for call in calls:
-            one = call.owner
-            if room >= 0 and len(jobs) < self._config.budget.calls:
-                follow_up = one.start.earlier is not None
-                prompt = self._prompts.review(
-                    one.task, call.part, has_tools=one.seat.has_tools, follow_up=follow_up
-                )
-                room -= len(prompt.encode())
-                if room >= 0:
-                    paths = tuple(dict.fromkeys(piece.file.path for piece in call.part))
-                    job = Job(
-                        seat=one.seat,
-                        task="review",
-                        key=call.key,
-                        prompt=prompt,
-                        kind=Review,
-                        effort=self._effort,
-                        paths=paths,
-                    )
-                    jobs.append(job)
-                    continue
-            one.over_budget = frozenset(piece.file.path for piece in call.part).union(one.over_budget or ())
-        return jobs
-
-    def _finish(self, one: Pass, results: list[tuple[_Call, Review | None]]) -> None:
-        """Take in the answers, and record the files that are now read to their end."""
-        missed = {piece.file.path for call, answer in results if answer is None for piece in call.part}
-        if all(answer is None for _, answer in results):
-            return
-        one.unread, one.answered = missed, True
-        lasting = list(one.claims)
-        for call, answer in results:
-            if answer is not None:
-                fresh = [Claimed(f"{call.key}:{index}", claim) for index, claim in enumerate(answer.findings)]
-                one.claims += fresh
-                one.answers.append(call.key)
-                lasting += fresh if not call.part or any(p.file.path not in missed for p in call.part) else []
-        target = self._code.change.target
-        record = Record(
-            base=target.base,
-            head=target.head,
-            branch=target.branch,
-            manifest={path: states for path, states in self._records.manifest.items() if path not in missed},
-            unshown=self._records.unshown,
-            claims=tuple(lasting),
-            answers=tuple(one.answers),
-            models=tuple(sorted(one.seat.models)),
-        )
-        # A file that left the change is in no manifest, so nothing could mark it as unread.
-        if missed <= self._records.manifest.keys():
-            self._records.save(one.group, record)
-
-    def _finding(self, seat: Seat, claimed: Claimed) -> Finding:
-        claim = claimed.claim
-        place = self._anchors.locate(claim.path, claim.quote, claim.line or 0)
-        path, quote = (place.path, place.quote) if place else (claim.path, claim.quote)
-        words = {"title": claim.title, "why": claim.why}
-        return Finding(
-            id="f" + digest(path, squeeze(quote), claim.title)[:7],
-            path=path,
-            line=place.line if place else max(claim.line or 0, 0),
-            end_line=place.end_line if place else 0,
-            deleted=bool(place and place.deleted),
-            anchored=place is not None,
-            quote=quote,
-            within=pack.heading(self._code.head_lines(path)[: place.line - 1]) if place else "",
-            severity=claim.severity,
-            title=claim.title,
-            why=claim.why,
-            example=claim.example or "",
-            fix=claim.fix or "",
-            # A reviewer that doesn't say leaves it to `fix` to try.
-            action=claim.action or "fixable",
-            sources=(
-                Source(
-                    reviewer=seat.name, family=seat.family, severity=claim.severity, key=claimed.key, **words
-                ),
-            ),
-        )
+    wanted = []
+    for one in waiting(passes, panel):
+        parts = parts_of(one.start.todo)
+        share = _Share(one.group, Counter(path for part in parts for path in _paths(part)))
+        wanted += [(order, one, part, share) for order, part in enumerate(parts)]
+    calls = []
+    calls_left, bytes_left = assignment.most_calls, budget.bytes
+    for _, one, part, share in sorted(wanted, key=lambda entry: entry[0]):
+        member = panel.member(one.reviewer)
+        call = _call(assignment, member, one, part, share)
+        if is_answered(call):
+            calls.append(call)
+        elif calls_left > 0 and bytes_left > 0:
+            prompt = assignment.prompts.review(one.brief, part, member, follow_up=one.start.follow_up)
+            calls_left -= 1
+            bytes_left -= len(prompt.encode())
+            if bytes_left >= 0:
+                calls.append(replace(call, prompt=prompt))
+    return calls
 
 
-def _over_budget(one: Pass) -> Gap:
-    files = count(len(one.over_budget or one.unread), "file")
-    remedy = "Run again to go on from there, or raise [budget] in the config."
-    return Gap(f"The budget leaves {files} unread by {one.seat.name}.", remedy)
+def assemble(assignment: Assignment, one: Pass, results: Sequence[Result[ReviewAnswer]]) -> Pass:
+    """Take in the claims. A file is read once every call with a piece of it has a whole answer."""
+    own = [result for result in results if result.call.about.group == one.group]
+    if not own:
+        return one
+    whole = [result.call for result in own if result.failure is None]
+    claims = {claim.finding.sources[0].key: claim for claim in one.claims}
+    for result in own:
+        for index, claim in enumerate(result.answer.findings if result.answer else ()):
+            key = f"{result.call.key}:{index}"
+            claims[key] = _placed(assignment, result.call.member, claim, key)
+    return replace(
+        one,
+        unread=unread_after(one, whole),
+        claims=tuple(claims.values()),
+        answers=tuple(dict.fromkeys((*one.answers, *(result.call.key for result in own if result.answer)))),
+        models=tuple(sorted({*one.models, *(result.reply.model for result in own)} - {""})),
+        asked=True,
+        answered=bool(whole),
+    )
+
+
+def unread_after(one: Pass, calls: Sequence[Call[ReviewAnswer]]) -> frozenset[str]:
+    own = [call for call in calls if call.about.group == one.group]
+    if not own:
+        return one.unread
+    return frozenset(own[0].about.calls_by_path - Counter(path for call in own for path in call.paths))
+
+
+def record(assignment: Assignment, one: Pass) -> Record | None:
+    """What to store of a pass that was asked in this run."""
+    content, target = assignment.content, assignment.target
+    # A file that left the change is in no manifest, so nothing could mark it as unread.
+    if not (one.answered or one.claims) or not one.unread <= content.manifest.keys():
+        return None
+    return Record(
+        base=target.base,
+        head=target.head,
+        branch=target.branch,
+        manifest={path: states for path, states in content.manifest.items() if path not in one.unread},
+        terms=content.terms,
+        claims=one.claims,
+        answers=one.answers,
+        models=one.models,
+    )
+
+
+def _paths(part: pack.Part) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(piece.file.path for piece in part))
+
+
+def _call(
+    assignment: Assignment, member: Member, one: Pass, part: pack.Part, share: _Share
+) -> Call[ReviewAnswer]:
+    """Without its prompt, which is only written if it will be sent."""
+    content = assignment.content
+    pieces = [
+        (piece.file.old, piece.file.new, piece.text, content.terms.get(piece.file.path)) for piece in part
+    ]
+    return Call(
+        member=member,
+        task="review",
+        key=digest(one.group, assignment.target.base, content.key, pieces),
+        prompt="",
+        kind=ReviewAnswer,
+        effort=assignment.effort,
+        paths=_paths(part),
+        fault=lambda answer: answer.unread or "",
+        about=share,
+    )
+
+
+def _placed(assignment: Assignment, member: Member, claim: Claim, key: str) -> StoredClaim:
+    place = assignment.anchors.place(claim.path, claim.quote, claim.line or 0)
+    finding = Finding(
+        id="",
+        path=claim.path,
+        line=claim.line or 0,
+        anchored=False,
+        quote=claim.quote,
+        severity=claim.severity,
+        harm=claim.harm,
+        reach=claim.reach,
+        title=claim.title,
+        why=claim.why,
+        example=claim.example or "",
+        fix=claim.fix or "",
+        action=claim.action or "fixable",  # A reviewer that doesn't say leaves it to `fix` to try.
+    )
+    finding = assignment.rated(assignment.anchors.moved(finding, place) if place else finding)
+    source = Source(
+        reviewer=member.name,
+        family=member.family,
+        title=claim.title,
+        why=claim.why,
+        severity=finding.severity,
+        key=key,
+    )
+    name = "f" + digest(finding.path, finding.within, squeeze(finding.quote), finding.title)[:7]
+    finding = replace(finding, id=name, sources=(source,))
+    return StoredClaim(finding, assignment.edits.footprint(finding))
+
+
+def _still_held(assignment: Assignment, earlier: Record) -> Iterator[StoredClaim]:
+    """Like a blocker, an earlier claim belongs to its hunk. A lesser one also goes if its quote is edited."""
+    same_work = earlier.branch == assignment.target.branch
+    for claim in earlier.claims:
+        edit = assignment.edits.find(claim.footprint, claim.finding, same_work=same_work)
+        if edit:
+            finding, intact = relocated(claim.finding, edit, assignment.anchors)
+            if intact or finding.is_serious:
+                yield StoredClaim(finding, claim.footprint)

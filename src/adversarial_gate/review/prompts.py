@@ -2,13 +2,12 @@
 
 import json
 import posixpath
-from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from string import Template
 from typing import Any
 
-from adversarial_gate.domain.change import SUMMARISED
 from adversarial_gate.domain.findings import Finding, Role
 from adversarial_gate.domain.options import Options
 from adversarial_gate.history import learnings
@@ -16,14 +15,15 @@ from adversarial_gate.resolve.house_rules import HouseRules
 from adversarial_gate.review import pack
 from adversarial_gate.review.code import Code
 from adversarial_gate.review.enclosing import enclosing_functions
-from adversarial_gate.system.state import Store
+from adversarial_gate.review.panel import Member
 from adversarial_gate.system.text import digest, one_line
 
 _FOLDER = Path(__file__).parent.parent / "prompts"
-READING = {
-    True: "Open other files in your working folder where that settles a point; change nothing.",
-    False: "You can't open files, so don't assume anything about code that you don't see.",
-}
+_READING = (
+    "Open other files in your working folder where that settles a point; change nothing. "
+    "`../before/PATH` is a changed file as it was."
+)
+_NOT_READING = "You can't open files, so don't assume anything about code that you don't see."
 _LISTING_BYTES = 2400
 _EVIDENCE_BYTES = 12_000
 _EXCERPT_LINES = 20
@@ -40,33 +40,37 @@ def fenced(label: str, text: str) -> str:
     return f"{label}\n<{tag}>\n{text.rstrip(chr(10))}\n</{tag}>" if text else ""
 
 
-def describe(finding: Finding, role: Role) -> dict[str, Any]:
+def reading(member: Member) -> str:
+    return _READING if member.can_read else _NOT_READING
+
+
+def describe(finding: Finding, role: Role, argument: str = "") -> dict[str, Any]:
     """A finding as a challenger sees it: with no word of who raised it."""
     names = ("id", "path", "line", "severity", "title", "why", "quote", "example")
-    fields = {name: getattr(finding, name) for name in names}
     objections = [ruling for ruling in finding.rulings if role == "judge" and ruling.verdict != "upheld"]
     extra = {
+        "harm": finding.harm,
+        "reach": finding.reach,
         "deleted": finding.deleted,
-        "recheck": finding.carried,
+        "unplaced": not finding.anchored,
+        "recheck": finding.carried and role != "reply",
         "objections": [{"reason": r.reason, "path": r.path, "quote": r.quote} for r in objections],
+        "argument": argument,
     }
-    return fields | {name: value for name, value in extra.items() if value}
+    return {name: getattr(finding, name) for name in names} | {name: v for name, v in extra.items() if v}
 
 
 class Prompts:
     def __init__(
-        self, code: Code, rules: HouseRules, options: Options, store: Store, part_bytes: int
+        self, code: Code, rules: HouseRules, options: Options, learnt: Callable[[], list[learnings.Learning]]
     ) -> None:
-        self._code, self._rules, self._options, self._store = code, rules, options, store
-        self._part_bytes = part_bytes
+        self._code, self._rules, self._options, self._learnt = code, rules, options, cache(learnt)
         self._target = code.change.target
+        self._part_bytes = code.config.budget.part_bytes
+        self.key = cache(self._key)
 
-    @cached_property
-    def _learnings(self) -> list[learnings.Learning]:
-        return learnings.load(self._store) if self._target.related else []
-
-    def key(self, task: str) -> str:
-        """Stands for the wording and the rules. Learnings are left out, or each new one would re-roll."""
+    def _key(self, task: str) -> str:
+        """Stands for the wording. Learnings are left out, or each new one would cost a new review."""
         # The same content is a diff when pushed and a pull request in CI; one review serves both.
         subjects = [self._target.subject] if self._target.whole_files else ["diff", "pull-request"]
         names = {
@@ -74,41 +78,51 @@ class Prompts:
             "checklist": ["review", "checklist"],
         }.get(task, ["challenge", "recheck", f"role-{task}"])
         asked = (self._options.criteria, self._options.non_scope)
-        return digest(task, [template(name) for name in names], *READING.values(), self._rules.files, asked)
+        return digest(task, [template(name) for name in (*names, "facts")], _READING, _NOT_READING, asked)
 
-    def review(self, task: str, part: pack.Part, *, has_tools: bool, follow_up: bool) -> str:
+    def notes(self) -> list[str]:
+        return self._rules.notes(self._code.files)
+
+    def review(self, task: str, part: pack.Part, member: Member, *, follow_up: bool) -> str:
         paths = {piece.file.path for piece in part}
         brief = Template(template("review")).substitute(
             subject=template(f"subject-{self._target.subject}"),
             focus=template("checklist") if task == "checklist" else "",
-            reading=READING[has_tools],
+            facts=template("facts"),
+            reading=reading(member),
         )
-        whole = paths >= self._code.files.keys() and not follow_up
+        sections = [fenced("Notes from earlier reviews:", learnings.concerning(self._learnt(), paths))]
+        if follow_up or not paths >= self._code.files.keys():
+            sections.append(fenced("Every file of the change, for orientation:", self._listing(paths)))
         label = "An earlier version was reviewed. Review what changed since:" if follow_up else "Review this:"
-        return self.assemble(
-            brief,
-            paths,
-            fenced("Notes from earlier reviews:", learnings.concerning(self._learnings, paths)),
-            "" if whole else fenced("Every file of the change, for orientation:", self._listing(paths)),
-            fenced(label, "".join(piece.text for piece in part) or "Only summarised files changed."),
-            "" if has_tools else fenced("The enclosing functions:", enclosing_functions(part, self._code)),
+        sections.append(
+            fenced(label, "".join(piece.text for piece in part) or "Only summarised files changed.")
         )
+        if member.needs_context:
+            sections.append(fenced("The enclosing functions:", enclosing_functions(part, self._code)))
+        return self.assemble(brief, paths, *sections)
 
     def challenge(
-        self, role: Role, findings: Sequence[Finding], others: Sequence[dict[str, Any]], *, has_tools: bool
+        self,
+        role: Role,
+        findings: Sequence[Finding],
+        described: Sequence[dict[str, Any]],
+        others: Sequence[dict[str, Any]],
+        member: Member,
     ) -> str:
         brief = Template(template("challenge")).substitute(
             role=template(f"role-{role}"),
-            recheck="\n" + template("recheck") if any(finding.carried for finding in findings) else "",
-            reading=READING[has_tools],
+            recheck="\n" + template("recheck") if any("recheck" in one for one in described) else "",
+            facts=template("facts"),
+            reading=reading(member),
             conclusion=', "conclusion"' if role == "judge" else "",
         )
         return self.assemble(
             brief,
-            {finding.path for finding in findings},
-            self.evidence(findings, has_tools=has_tools),
+            {finding.path for finding in findings if finding.anchored},
+            self.evidence(findings, with_functions=member.needs_context),
             fenced("Other findings, only for `same_as`:", json_lines(others)),
-            fenced("The findings:", json_lines(describe(finding, role) for finding in findings)),
+            fenced("The findings:", json_lines(described)),
         )
 
     def assemble(self, brief: str, paths: Iterable[str], *sections: str) -> str:
@@ -124,7 +138,7 @@ class Prompts:
         rules = fenced("The owner's house rules. Breaking one is a defect:", self._rules.concerning(paths))
         return self._code.secrets.mask("\n\n".join(filter(None, (brief, *scope, rules, *sections))) + "\n")
 
-    def evidence(self, findings: Sequence[Finding], *, has_tools: bool) -> str:
+    def evidence(self, findings: Sequence[Finding], *, with_functions: bool = False) -> str:
         """All of a small change; of a larger one, the stretches that the findings are in."""
         code = self._code
         limit = self._part_bytes if self._target.whole_files else min(_EVIDENCE_BYTES, self._part_bytes)
@@ -139,7 +153,7 @@ class Prompts:
         covered = {(p.file.path, n) for p in shown for h in p.file.hunks for n in h.new_span if n in p.lines}
         outside = (f for f in findings if (f.path, f.line) not in covered and f.anchored)
         context = [*dict.fromkeys(map(self._excerpt, outside))]
-        if not has_tools:
+        if with_functions:
             context.append(enclosing_functions(tuple(shown), code))
         sections = (
             fenced("The work under review:", "".join(piece.text for piece in shown)),
@@ -159,13 +173,17 @@ class Prompts:
         for file in self._code.files.values():
             if not self._code.is_private(file.path):
                 folder, name = posixpath.split(one_line(file.path))
-                summary = f" ({file.kind}, {file.lines} lines, not shown)" * (file.kind in SUMMARISED)
-                folders.setdefault(folder, []).append(name + (summary or " (deleted)" * (file.new is None)))
+                if not self._code.is_shown(file):
+                    name += f" ({file.kind}, {file.lines} lines, not shown)"
+                elif file.new is None:
+                    name += " (deleted)"
+                folders.setdefault(folder, []).append(name)
         close = {posixpath.dirname(path) for path in near}
         ordered = sorted(folders, key=lambda folder: folder not in close)
         text = "\n".join(f"{folder or '.'}/: {', '.join(folders[folder])}" for folder in ordered)
-        rest = f" ... ({len(self._code.files):,} files in all)" * (len(text) > _LISTING_BYTES)
-        return text[:_LISTING_BYTES] + rest
+        if len(text) <= _LISTING_BYTES:
+            return text
+        return f"{text[:_LISTING_BYTES]} ... ({len(self._code.files):,} files in all)"
 
 
 def json_lines(values: Iterable[dict[str, Any]]) -> str:

@@ -1,194 +1,193 @@
-"""The model stage: stored answers, or else pack, review, anchor, merge and challenge, under a lock."""
+"""The review stage: plan calls from what is known, execute them, assemble the results, and plan again."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
-from adversarial_gate import gate
-from adversarial_gate.domain.change import Change, Tier
-from adversarial_gate.domain.config import Strategy
 from adversarial_gate.domain.findings import Finding
-from adversarial_gate.domain.outcome import NOT_RECHECKED, Outcome, gap_of
-from adversarial_gate.domain.report import Gap, Gate, PlannedCall
-from adversarial_gate.history import learnings
-from adversarial_gate.history.attempts import Attempts
-from adversarial_gate.history.blockers import Ledger
-from adversarial_gate.history.dismissals import Dismissals
-from adversarial_gate.history.lineage import Lineage
-from adversarial_gate.resolve.house_rules import HouseRules
-from adversarial_gate.resolve.policy import Policy
-from adversarial_gate.review import coverage, tidy
-from adversarial_gate.review.anchor import Anchors
-from adversarial_gate.review.challenge import Challenges
-from adversarial_gate.review.code import Code
-from adversarial_gate.review.panel import NeedsCalls, Panel
-from adversarial_gate.review.passes import Passes, effort_for
-from adversarial_gate.review.prompts import Prompts
-from adversarial_gate.review.records import Records
-from adversarial_gate.session import Session
-
-_RUNNER_WARNING = (
-    "adversarial-review: don't edit tracked files until this review ends; your hook runner would reject "
-    "the run. Any edit is saved first. `adversarial-review init` lifts this for pushes."
-)
+from adversarial_gate.domain.outcome import gap_of
+from adversarial_gate.domain.report import FileReport, Gap, PlannedCall, ReviewerReport, Usage
+from adversarial_gate.review import blockers, challenge, coverage, passes
+from adversarial_gate.review.assignment import Assignment
+from adversarial_gate.review.blockers import Standing
+from adversarial_gate.review.challenge import Hearing, StoredOpinion
+from adversarial_gate.review.execute import Executor
+from adversarial_gate.review.panel import Call, Panel, Result
+from adversarial_gate.review.passes import Pass
+from adversarial_gate.review.reuse import Reuse, record_name
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import squeeze
 
 
-class Stage:
-    def __init__(
-        self,
-        session: Session,
-        change: Change,
-        policy: Policy,
-        tier: Tier,
-        strategy: Strategy,
-        dismissals: Dismissals,
-    ) -> None:
-        self.session, self.tier, self.strategy, self.dismissals = session, tier, strategy, dismissals
-        self.config = config = policy.config
-        self.code = Code(change, config, session.secrets)
-        self.anchors = Anchors(self.code)
-        self.records = Records(self.code, config, session.store)
-        self.lineage = Lineage(session.git, change.target)
-        self.panel = Panel(session, policy, self.code)
-        rules = HouseRules(session.git, session.secrets, policy, apply=change.target.related)
-        self.prompts = Prompts(self.code, rules, session.options, session.store, config.budget.part_bytes)
-        self.effort = effort_for(tier, fast=session.options.fast)
-        self.ledger = self._read_ledger()
+class Known(msgspec.Struct, frozen=True):
+    """What earlier runs stored about a change, and what this run's calls have added."""
 
-    def run(self) -> Outcome:
-        """Check, lock, check again. If it can't finish, the open blockers still stand."""
-        try:
-            try:
-                outcome = self._review()
-            except NeedsCalls as needed:
-                if self.session.options.dry_run:
-                    return self._dry_run(needed)
-                with self.engaged():
-                    self.ledger = self._read_ledger()
-                    outcome = self._review()
-        except Exception as error:
-            outcome = self._unfinished(gap_of(error, self.session.secrets.mask))
-        spared = (
-            self._attempts(outcome).spared([gate.weigh(f) for f in outcome.findings])
-            if outcome.findings
-            else ()
-        )
-        return self._accounted(replace(outcome, spared=frozenset(spared)))
+    panel: Panel
+    passes: tuple[Pass, ...]
+    blockers: tuple[Standing, ...]
+    opinions: Mapping[str, StoredOpinion] = {}
 
-    def remember(self, verdict: Gate, findings: Sequence[Finding], outcome: Outcome) -> None:
-        if not self.code.change.target.whole_files:
-            self.ledger.update(findings)
-            learnings.from_agreements(self.session.store, findings)
-            # What an incomplete attempt missed is not "new" when it turns up later.
-            if not (self.session.options.background or outcome.gaps):
-                self._attempts(outcome).record(verdict, outcome.spared)
 
-    def _attempts(self, outcome: Outcome) -> Attempts:
-        read = {file.path: self.code.entry(file.path) for file in outcome.files if file.coverage != "none"}
-        return Attempts(self.code, self.config, self.session.store, self.lineage, read)
+class Review(msgspec.Struct, frozen=True, kw_only=True):
+    known: Known
+    claims: tuple[Finding, ...]
+    """One for each reviewer's claim and each open blocker. The gate joins those that are one defect."""
+    gaps: tuple[Gap, ...] = ()
+    files: tuple[FileReport, ...] = ()
+    notes: tuple[str, ...] = ()
+    conclusion: str = ""
+    answers: tuple[str, ...] = ()
+    plan: tuple[PlannedCall, ...] = ()
 
-    @contextlib.contextmanager
-    def engaged(self) -> Iterator[None]:
-        """Runs on the same tree or the same change take turns, so the later one finds the answers stored."""
-        session, deadline = self.session, self.panel.deadline
-        if session.options.under_runner:
-            session.progress.say(_RUNNER_WARNING)
-        session.progress.set("lock", "waiting for another review of this change")
-        # Lock files are never deleted, so their names come from a bounded set.
-        with (
-            session.store.lock(f"tree-{self.code.change.target.head[:4]}", deadline=deadline),
-            session.store.lock(f"change-{self.records.content[:4]}", deadline=deadline),
-        ):
-            session.progress.set("lock", None)
-            self.panel.engaged = True
-            yield
+    @property
+    def usage(self) -> Usage:
+        paid = {result.call.key for result in self.known.panel.results if result.usage.calls}
+        return replace(self.known.panel.usage, reused=len(set(self.answers) - paid))
 
-    def _review(self) -> Outcome:
-        reviews = Passes(self.panel, self.prompts, self.anchors, self.records, self.tier)
-        passes = reviews.run() if self.tier != "checks" and self.records.files else []
-        claims = [f for f in reviews.findings(passes) if not self.ledger.speaks_for(f)]
-        findings = [
-            self.dismissals.waive(f)
-            for f in tidy.distinct([*self.ledger.findings, *tidy.merged(claims)], self.ledger.taken)
-        ]
-        challenges = Challenges(
-            self.panel,
-            self.prompts,
-            self.anchors,
-            self.ledger,
-            self.dismissals,
-            self.records.content,
-            self.effort,
-        )
-        asked = list(filter(self._is_open, findings))
-        rulings = challenges.run(self.strategy, asked, findings)
-        unruled = {finding.id for finding in asked if finding.carried} - rulings.keys()
-        findings = [
-            replace(f, note=NOT_RECHECKED) if f.id in unruled else f for f in tidy.ruled(findings, rulings)
-        ]
-        if self.tier == "deep" and self.strategy != "judge":
-            disputed = [
-                finding for finding in findings if finding.status == "open" and gate.is_disputed(finding)
+    @property
+    def reviewers(self) -> tuple[ReviewerReport, ...]:
+        reports = []
+        for member in self.known.panel.members:
+            own = [
+                one for one in self.known.passes if one.reviewer == member.name and one.has_read_this_version
             ]
-            findings = tidy.ruled(findings, challenges.run("judge", disputed, findings))
-        if self.session.options.prove or self.config.prove:
-            from adversarial_gate.prove.prove import prove
+            models = [model for one in own for model in one.models]
+            reports.append(self.known.panel.report(member, reviewed=bool(own), models=models))
+        return tuple(reports)
 
-            findings, unproven = prove(self, [self.dismissals.waive(finding) for finding in findings])
-            challenges.gaps += unproven
-        else:
-            findings = [f.with_stale_proof() if f.carried and self._is_open(f) else f for f in findings]
-        findings = tidy.folded([self.dismissals.waive(finding) for finding in findings])
-        files, unread = coverage.of_files(self.code, passes, self.tier)
-        gaps = (
-            reviews.gaps(passes) + coverage.of_panel(self.panel, passes, self.tier) + unread + challenges.gaps
+
+def review(assignment: Assignment, panel: Panel, executor: Executor, *, dry_run: bool = False) -> Review:
+    """Check, lock, check again. If it can't finish, what is known so far still stands."""
+    store = executor.store
+    known = _recall(assignment, panel, store)
+    try:
+        if _needs_calls(assignment, known):
+            known = replace(known, panel=executor.probe(panel))
+        if _needs_calls(assignment, known):
+            if dry_run:
+                return _dry_run(assignment, known, executor)
+            with executor.lock():
+                known = _recall(assignment, known.panel, store)
+                while calls := plan(assignment, known, executor):
+                    known = _stored(assignment, assemble(assignment, known, executor.execute(calls)), store)
+    except Exception as error:
+        unfinished = conclude(assignment, known)
+        return replace(unfinished, gaps=(gap_of(error, executor.secrets.mask),))
+    finished = conclude(assignment, known)
+    for key in finished.answers:
+        store.touch(f"answers/{key}")
+    return replace(finished, notes=(*finished.notes, *executor.snapshot.notes))
+
+
+def plan(assignment: Assignment, known: Known, executor: Executor) -> list[Call[Any]]:
+    """The next round's calls: the reviews, then the challenges, then the judge."""
+    reviews = passes.plan(assignment, known.passes, known.panel, executor.is_answered)
+    return reviews or challenge.plan(assignment, known.panel, hear(assignment, known))
+
+
+def assemble(assignment: Assignment, known: Known, results: Sequence[Result[Any]]) -> Known:
+    known = replace(known, panel=known.panel.after(results))
+    if results[0].call.task == "review":
+        return replace(known, passes=tuple(passes.assemble(assignment, one, results) for one in known.passes))
+    return replace(known, opinions={**known.opinions, **challenge.assemble(assignment, results)})
+
+
+def hear(assignment: Assignment, known: Known) -> Hearing:
+    raised_on = {standing.finding.id: standing.blocker.head for standing in known.blockers}
+    return challenge.hear(assignment, known.panel, _claims(assignment, known), raised_on, known.opinions)
+
+
+def conclude(assignment: Assignment, known: Known) -> Review:
+    hearing, made = hear(assignment, known), passes.required(known.passes, known.panel)
+    answers = [key for one in known.passes for key in one.answers] + [o.answer for o in hearing.opinions]
+    review = Review(
+        known=known,
+        claims=hearing.claims,
+        gaps=hearing.gaps,
+        conclusion="\n\n".join(dict.fromkeys(o.conclusion for o in hearing.opinions if o.conclusion)),
+        answers=tuple(dict.fromkeys(answers)),
+    )
+    if assignment.tier == "checks":
+        return review
+    files = coverage.files(assignment, made)
+    return replace(
+        review,
+        files=tuple(files),
+        gaps=(*coverage.gaps(assignment, known.panel, made, files), *hearing.gaps),
+        notes=(*coverage.notes(assignment, made), *assignment.prompts.notes()),
+    )
+
+
+def _claims(assignment: Assignment, known: Known) -> list[Finding]:
+    """The blockers, and the claims for which no blocker speaks. No two different claims share an id."""
+    claims = [standing.finding for standing in known.blockers if standing.listed]
+    settled = {source.key for standing in known.blockers for source in standing.finding.sources}
+    open_blockers = {_identity(claim): index for index, claim in enumerate(claims) if claim.status == "open"}
+    owners = {claim.id: _identity(claim) if claim.status == "open" else None for claim in claims}
+    for stored in (claim for one in known.passes for claim in one.claims):
+        claim = assignment.rated(stored.finding)
+        if claim.sources[0].key in settled:
+            continue
+        index = open_blockers.get(_identity(claim))
+        if index is not None and claims[index].severity <= claim.severity:
+            claims[index] = replace(claims[index], sources=claims[index].sources + claim.sources)
+            continue
+        name, number = claim.id, 1
+        while owners.setdefault(name, _identity(claim)) != _identity(claim):
+            number += 1
+            name = f"{claim.id}-{number}"
+        claims.append(replace(claim, id=name))
+    return claims
+
+
+def _identity(claim: Finding) -> tuple[str, int, str, str]:
+    return claim.path, claim.line, squeeze(claim.quote), claim.title
+
+
+def _needs_calls(assignment: Assignment, known: Known) -> bool:
+    return bool(passes.waiting(known.passes, known.panel) or hear(assignment, known).questions)
+
+
+def _recall(assignment: Assignment, panel: Panel, store: Store) -> Known:
+    recalled = passes.recall(assignment, panel, Reuse(assignment.code, assignment.content, store))
+    return _with_opinions(assignment, Known(panel, recalled, blockers.recall(assignment, store)), store)
+
+
+def _with_opinions(assignment: Assignment, known: Known, store: Store) -> Known:
+    opinions = dict(known.opinions)
+    for name in challenge.names(assignment, known.panel, _claims(assignment, known)):
+        if name not in opinions and (stored := store.read(name, StoredOpinion)):
+            store.touch(name)
+            opinions[name] = stored
+    return replace(known, opinions=opinions)
+
+
+def _stored(assignment: Assignment, known: Known, store: Store) -> Known:
+    """Store the latest round, and look up rulings on the claims that it brought."""
+    if known.panel.results[-1].call.task == "review":
+        for one in known.passes:
+            if one.asked and (record := passes.record(assignment, one)):
+                store.write(record_name(one.group, assignment.target.base, assignment.content), record)
+        return _with_opinions(assignment, known, store)
+    for name, opinion in known.opinions.items():
+        store.write(name, opinion)
+    return known
+
+
+def _dry_run(assignment: Assignment, known: Known, executor: Executor) -> Review:
+    calls = plan(assignment, known, executor)
+    gaps = [Gap("This was a dry run: nothing was sent.", "Run it without --dry-run.")]
+    reviews = [call for call in calls if call.task == "review"]
+    for one in passes.waiting(known.passes, known.panel):
+        if unread := passes.unread_after(one, reviews):
+            gaps.append(coverage.over_budget(one.reviewer, unread))
+    planned = (
+        PlannedCall(
+            reviewer=c.member.name, task=c.task, paths=c.paths, bytes=len(c.prompt.encode()), prompt=c.prompt
         )
-        return Outcome(
-            findings=tuple(findings),
-            files=tuple(files),
-            gaps=tuple(gaps or coverage.unexplained(files)),
-            notes=(*coverage.notes(self.code, passes), *self.panel.snapshot.notes),
-            conclusion="\n\n".join(filter(None, challenges.conclusions)),
-        )
-
-    def _is_open(self, finding: Finding) -> bool:
-        """Whether a challenge could change anything about it."""
-        if self.code.is_private(finding.path):
-            return False
-        if finding.carried or finding.status != "open":
-            return finding.carried and self.ledger.needs_recheck(finding)
-        if self.strategy == "judge":
-            return True
-        lone = len(finding.families) == 1 or self.strategy == "validate"
-        return finding.anchored and (finding.gate_level or (lone and not self.session.options.fast))
-
-    def _read_ledger(self) -> Ledger:
-        return Ledger(self.anchors, self.records, self.config, self.session.store, self.lineage)
-
-    def _unfinished(self, gap: Gap) -> Outcome:
-        return Outcome(findings=tuple(map(self.dismissals.waive, self.ledger.findings)), gaps=(gap,))
-
-    def _dry_run(self, needed: NeedsCalls) -> Outcome:
-        plan = tuple(
-            PlannedCall(
-                reviewer=j.seat.name,
-                task=j.task,
-                paths=j.paths,
-                bytes=len(j.prompt.encode()),
-                prompt=j.prompt,
-            )
-            for j in needed.jobs
-        )
-        gap = Gap("This was a dry run: nothing was sent.", "Run it without --dry-run.")
-        return self._accounted(replace(self._unfinished(gap), plan=plan, gaps=(gap, *needed.gaps)))
-
-    def _accounted(self, outcome: Outcome) -> Outcome:
-        panel = self.panel
-        reused = sum(not paid for paid in panel.answer_keys.values())
-        return replace(
-            outcome,
-            reviewers=tuple(seat.report() for seat in panel.seats) if self.tier != "checks" else (),
-            usage=replace(panel.usage, reused=reused),
-            answers=tuple(panel.answer_keys),
-        )
+        for c in calls
+        if not executor.is_answered(c)
+    )
+    return replace(conclude(assignment, known), gaps=tuple(gaps), plan=tuple(planned))

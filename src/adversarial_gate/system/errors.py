@@ -1,6 +1,8 @@
 """The two ways in which a run stops early."""
 
-import os
+import sys
+
+_LOG_BYTES = 1_000_000
 
 
 class UsageError(Exception):
@@ -26,13 +28,28 @@ def as_incomplete(error: Exception) -> Incomplete:
         return Incomplete(f"{error.strerror}{where}.", "Put that right, then run again.")
     if isinstance(error, MemoryError):
         return Incomplete("It ran out of memory.", "Allow it more, or review the change in pieces.")
+    return Incomplete(
+        f"adversarial-review broke: {type(error).__name__}: {str(error)[:200]}", log_crash(error)
+    )
+
+
+def log_crash(error: Exception) -> str:
+    """Keep the traceback in a log, and return a remedy that names it."""
+    import time
     import traceback
 
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
-    if os.environ.get("ADVERSARIAL_REVIEW_DEBUG"):
-        traceback.print_exception(error)
-    return Incomplete(
-        f"adversarial-review broke at {place}: {type(error).__name__}: {str(error)[:200]}",
-        "Please report this, with the traceback that ADVERSARIAL_REVIEW_DEBUG=1 prints.",
-    )
+    import platformdirs
+
+    entry = f"{time.ctime()}: {' '.join(sys.argv)}\n{''.join(traceback.format_exception(error))}\n"
+    log = platformdirs.user_cache_path("adversarial-review", appauthor=False) / "crash.log"
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.touch(mode=0o600)
+        with log.open(
+            "w" if log.stat().st_size > _LOG_BYTES else "a", encoding="utf-8", errors="replace"
+        ) as file:
+            file.write(entry)
+    except OSError:
+        print(entry, file=sys.stderr)
+        return "Please report this, with the traceback above."
+    return f"Please report this, with the traceback in {log}."

@@ -19,6 +19,14 @@ def decode(data: bytes, errors: str = "backslashreplace") -> str:
     return data.decode(json.detect_encoding(data), errors)
 
 
+def codec_of(data: bytes) -> str:
+    """For writing a file back: the codec that `decode` uses, but one that keeps its byte order and mark."""
+    codec = json.detect_encoding(data).removesuffix("-sig")
+    if codec in ("utf-16", "utf-32"):
+        return f"{codec}-le" if data[0] == 0xFF else f"{codec}-be"
+    return codec
+
+
 def split_lines(text: str) -> list[str]:
     """The lines as git counts them, without their endings."""
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []

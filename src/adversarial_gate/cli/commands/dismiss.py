@@ -1,5 +1,6 @@
 """`dismiss`: say that a finding or a check hit is wrong, or take that back."""
 
+import re
 import time
 from collections.abc import Sequence
 
@@ -27,23 +28,40 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument(
         "--shared", action="store_true", help=f"write it to {DISMISSALS_FILE}, for you to commit"
     )
+    elsewhere = parser.add_argument_group(
+        "a finding that this clone never saw, as CI describes it"
+    ).add_argument
+    elsewhere("--path", metavar="FILE")
+    elsewhere("--title", metavar="TEXT")
     args = parser.parse_args(argv)
+    if not (args.undo or args.reason.strip()):
+        raise UsageError("--reason is empty. Say why the finding is wrong, or acceptable.")
     with open_session(Options(), anywhere=True) as session:
         name = args.id.strip()
-        print(
-            one_line(_undo(session, name) if args.undo else _dismiss(session, name, args.reason, args.shared))
-        )
+        if args.undo:
+            print(one_line(_undo(session, name)))
+        else:
+            print(
+                one_line(
+                    _dismiss(session, _item(session, name, args.path, args.title), args.reason, args.shared)
+                )
+            )
     return 0
 
 
-def _dismiss(session: Session, name: str, reason: str, shared: bool) -> str:
-    if not reason.strip():
-        raise UsageError("--reason is empty. Say why the finding is wrong, or acceptable.")
+def _item(session: Session, name: str, path: str | None, title: str | None) -> Finding | Hit:
+    try:
+        return journal.find(session.store, session.git, name)
+    except UsageError:
+        if path is None or not title or not re.fullmatch(r"f[0-9a-f]{7}(-\d+)?", name):
+            raise
+    return Finding(id=name, path=path, line=0, severity="P1", title=title)
+
+
+def _dismiss(session: Session, item: Finding | Hit, reason: str, shared: bool) -> str:
     if shared and not session.in_repository:
         raise UsageError("--shared needs a repository.")
-    dismissal = _describe(
-        journal.find(session.store, session.git, name), session.secrets.scrub(reason.strip())
-    )
+    dismissal = _describe(item, session.secrets.scrub(reason.strip()))
     if shared:
         _rewrite_shared(session, dismissal.id, dismissal)
     elif not session.store.write(f"dismissals/{dismissal.id}", dismissal, durable=True):

@@ -17,8 +17,8 @@ from adversarial_gate.install.diagnosis import Item, Status
 from adversarial_gate.reporters.json import dumps
 from adversarial_gate.reporters.page import Cell, Page, Style, wants_colour
 from adversarial_gate.resolve.policy import Policy
+from adversarial_gate.review.panel import LEFT_OUT
 from adversarial_gate.review.parallel import in_parallel
-from adversarial_gate.review.seats import LEFT_OUT, Seat, seat_panel
 from adversarial_gate.session import Session
 from adversarial_gate.system.errors import UsageError
 from adversarial_gate.system.text import count
@@ -70,13 +70,13 @@ def main(argv: Sequence[str]) -> int:
 
 def _diagnose(session: Session, git: Item, *, call: bool, refresh: bool) -> Diagnosis:
     policy, config_items = diagnosis.of_config(session)
-    seats: list[Seat] = []
+    reviewers: list[ReviewerReport] = []
     items = [Item("panel", "warning", "No reviewer was examined: the config says who may be called.")]
     if policy:
         try:
-            seats = seat_panel(session, policy)
-            _examine(seats, session, call=call, refresh=refresh)
-            items = [_of_panel(seats, policy)]
+            examine = partial(probe.examine, session=session, call=call, refresh=refresh)
+            reviewers = in_parallel([(m.name, partial(examine, m)) for m in session.panel(policy).members], 1)
+            items = [_of_panel(reviewers, policy)]
         except UsageError as error:
             config_items.append(Item("config", "problem", str(error), "Correct `panel` or `judge`."))
     items += [*config_items, *diagnosis.of_plugins(session.registry), git, diagnosis.of_scanner()]
@@ -85,21 +85,12 @@ def _diagnose(session: Session, git: Item, *, call: bool, refresh: bool) -> Diag
         items += diagnosis.of_hooks(session.git)
     else:
         items.append(Item("hooks", "warning", "This is not a git repository, so only `doc` works here."))
-    return Diagnosis(reviewers=[seat.report() for seat in seats], items=items)
+    return Diagnosis(reviewers=reviewers, items=items)
 
 
-def _examine(seats: Sequence[Seat], session: Session, *, call: bool, refresh: bool) -> None:
-    def examine(seat: Seat) -> None:
-        session.progress.set(seat.name, f"{seat.name}: probe")
-        probe.examine(seat, session, call=call, refresh=refresh)
-        session.progress.set(seat.name, None)
-
-    in_parallel([(seat.name, partial(examine, seat)) for seat in seats], 1)
-
-
-def _of_panel(seats: Sequence[Seat], policy: Policy) -> Item:
+def _of_panel(reviewers: Sequence[ReviewerReport], policy: Policy) -> Item:
     config = policy.config
-    families = sorted({seat.family for seat in seats if seat.state == "ready" and seat.name in config.panel})
+    families = sorted({r.family for r in reviewers if r.state == "ready" and r.name in config.panel})
     ready = f"Ready: {', '.join(families) or 'none'}."
     if len(families) < config.min_families:
         detail = f"{ready} A complete review needs {config.min_families}."

@@ -85,7 +85,7 @@ def _summary(attempts: Sequence[Attempt]) -> str:
 def _log(session: Session, report: Report, fixer: Fixer, attempts: list[Attempt], usage: Usage) -> None:
     """The log gets the cost, and no findings: one counts as fixed when a review of real work says so."""
     if usage.calls or any(attempt.result == "applied" for attempt in attempts):
-        sources = tuple(reviewer.name for reviewer in fixer.follow_up.reviewers if reviewer.reviewed)
+        sources = fixer.reviewers
         run = journal.Run(
             time=now(),
             commit=session.git.commit("HEAD") or "",

@@ -1,0 +1,69 @@
+"""`reply`: the author argues against a finding, and a challenger rules again."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from adversarial_gate import gate
+from adversarial_gate.cli import arguments
+from adversarial_gate.cli.opening import open_session
+from adversarial_gate.domain.findings import Finding
+from adversarial_gate.domain.outcome import recommend
+from adversarial_gate.domain.report import Report
+from adversarial_gate.fix import subject
+from adversarial_gate.history import journal
+from adversarial_gate.reporters import detail
+from adversarial_gate.reporters.json import dumps
+from adversarial_gate.reporters.page import wants_colour
+from adversarial_gate.resolve.changes import read_change
+from adversarial_gate.review.reply import hear_reply
+from adversarial_gate.session import Session
+from adversarial_gate.system import process
+from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.text import now
+
+_LONGEST = 4000
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = arguments.new_parser("reply", "Argue against a finding. A challenger rules again, on the code.")
+    parser.epilog = "exit status: 0 it doesn't block, 1 it still blocks, 2 wrong usage, 3 nobody could rule"
+    parser.add_argument("id", metavar="ID", help="a finding of the latest review")
+    parser.add_argument("text", metavar="TEXT", help="why it is wrong; point at the code that shows it")
+    parser.add_argument("--config", metavar="FILE", type=Path, help="in place of the project's config")
+    parser.add_argument("--timeout", metavar="SECONDS", type=arguments.seconds, help="the deadline")
+    parser.add_argument("--format", choices=("terminal", "json"), type=str.lower, default="terminal")
+    args = parser.parse_args(argv)
+    if not 0 < len(args.text.strip()) <= _LONGEST:
+        raise UsageError(f"TEXT must say why the finding is wrong, in at most {_LONGEST:,} characters.")
+    if process.ACTIVE in os.environ:
+        raise Incomplete("This was started from inside a review.", "Run `reply` when that has ended.")
+    with open_session(arguments.options_from(args)) as session:
+        report = subject.latest_review(session)
+        [finding] = subject.named_findings(session, report, [args.id])
+        if finding.status != "open":
+            raise UsageError(f"{finding.id} is already {finding.status}.")
+        finding = _answered(session, report, finding, session.secrets.scrub(args.text.strip()))
+    print(dumps(finding) if args.format == "json" else detail.render(finding, colour=wants_colour()), end="")
+    return int(finding.blocking)
+
+
+def _answered(session: Session, report: Report, finding: Finding, argument: str) -> Finding:
+    """The finding after the ruling. The latest report is stored again with it, for `show` and `fix`."""
+    target, policy = subject.resolve(session, report)
+    change = read_change(session.git, target, policy.config)
+    subject.require_no_blocking_hit(session, change, policy)
+    assignment = session.assign(change, policy, report.tier)
+    with session.executor(assignment) as executor:
+        ruling, usage = hear_reply(assignment, session.panel(policy), executor, finding, argument)
+    answered = replace(
+        finding, rulings=(*finding.rulings, ruling), carried=finding.carried or finding.blocking
+    )
+    claims = [answered if claim is finding else claim for claim in report.findings]
+    outcome, findings = gate.decide(claims, report.checks, report.gaps, report.tier, report.block_at)
+    next_step = recommend(findings, report.checks, report.gaps)
+    report = replace(report, gate=outcome, findings=tuple(findings), recommendation=next_step)
+    journal.record(session.store, session.git, replace(report, usage=usage, time=now()), background=False)
+    return next(one for one in findings if set(finding.sources) <= set(one.sources))

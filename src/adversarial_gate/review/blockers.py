@@ -1,0 +1,165 @@
+"""Which open blockers concern a change, and what a run leaves open or closes."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from adversarial_gate import gate
+from adversarial_gate.domain.findings import Finding, Threshold
+from adversarial_gate.history import blockers
+from adversarial_gate.history.blockers import Blocker
+from adversarial_gate.resolve.changes import read_files
+from adversarial_gate.review.anchor import Haystack
+from adversarial_gate.review.assignment import Assignment
+from adversarial_gate.review.footprints import Edits, Footprint, relocated
+from adversarial_gate.review.reuse import Manifest
+from adversarial_gate.review.rulings import surroundings
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import digest, split_lines
+
+NOT_RUN_HERE = "It was not run on this code."
+
+
+class Standing(msgspec.Struct, frozen=True):
+    """A stored blocker that concerns this change."""
+
+    name: str
+    blocker: Blocker
+    finding: Finding
+    """Where it now stands, and whether it is still open."""
+    listed: bool = True
+    """One that was closed on an earlier version is not reported again, but its claims stay settled."""
+
+
+def recall(assignment: Assignment, store: Store) -> tuple[Standing, ...]:
+    if assignment.target.whole_files:
+        return ()
+    found: dict[tuple[str, int], Standing] = {}
+    for name, blocker in blockers.load(store).items():
+        footprint = _footprint(assignment, store, name, blocker)
+        if standing := _standing(assignment, name, blocker, footprint):
+            twin = found.setdefault((standing.finding.id, standing.finding.line), standing)
+            if twin.finding.status != "open" and standing.finding.status == "open":
+                found[standing.finding.id, standing.finding.line] = standing
+    return tuple(found.values())
+
+
+def remember(
+    assignment: Assignment, store: Store, known: Sequence[Standing], claims: Sequence[Finding]
+) -> list[Finding]:
+    """Open a blocker for each new finding that blocks, and close those that were fixed. Returns the findings.
+
+    What would block by default is kept under a laxer threshold too, so that silence can't lose it.
+    """
+    threshold: Threshold = "P2" if assignment.threshold == "P2" else "P1"
+    _, findings = gate.decide(claims, (), (), assignment.tier, threshold)
+    groups = {finding.id: finding for finding in findings}
+    carried = {claim.id: claim for claim in claims if claim.carried}
+    for standing in known:
+        if standing.listed and (claim := carried.get(standing.finding.id)):
+            sources = groups.get(claim.id, claim).sources
+            blocker = _updated(assignment, standing.blocker, replace(claim, sources=sources))
+            if blocker != standing.blocker:
+                store.write(standing.name, blocker, durable=True)
+    for finding in findings:
+        if finding.blocking and not finding.carried:
+            blocker = _opened(assignment, finding)
+            name = f"blockers/{finding.id}"
+            taken = store.read(name, Blocker)
+            if taken and not taken.closed_on:  # Another hunk has the same code, with the same defect.
+                name += "-" + digest(blocker.hunk, blocker.beside)[:8]
+            store.write(name, blocker, durable=True)
+    return findings
+
+
+def _branch(assignment: Assignment) -> str:
+    return assignment.target.branch or f"detached in {assignment.change.head.git.git_dir.name}"
+
+
+def _standing(assignment: Assignment, name: str, blocker: Blocker, footprint: Footprint) -> Standing | None:
+    target, edits = assignment.target, assignment.edits
+    finding = replace(blocker.finding, carried=True, status="open", note="")
+    fixed = Standing(name, blocker, replace(finding, status="fixed", note=blocker.finding.note))
+    closed_here = blocker.closed_on == assignment.content.key
+    same_work = blocker.branch == _branch(assignment) or blocker.commit in target.commits
+    edit = edits.find(footprint, finding, same_work=same_work)
+    edit = edit or edits.find_rewritten(footprint, finding, same_work=same_work)
+    if edit is None:
+        gone = closed_here or (same_work and not blocker.closed_on and _is_gone(assignment, finding))
+        return replace(fixed, finding=replace(fixed.finding, note="Its hunk is gone.")) if gone else None
+    if _repair_stands(assignment, blocker) or (closed_here and not blocker.repair):
+        return replace(fixed, listed=closed_here)
+    rulings = tuple(ruling for ruling in finding.rulings if ruling.role not in ("recheck", "reply"))
+    if finding.proof and blocker.head != target.head:
+        finding = replace(finding, proof=replace(finding.proof, proven=False, reason=NOT_RUN_HERE))
+    return Standing(name, blocker, relocated(replace(finding, rulings=rulings), edit, assignment.anchors)[0])
+
+
+def _is_gone(assignment: Assignment, finding: Finding) -> bool:
+    """For the report alone: whether the hunk has left the branch, and is not merely outside this review."""
+    target = assignment.target
+    if target.fork and not target.pathspec and target.base == assignment.change.head.git.tree(target.fork):
+        return True
+    content = assignment.change.head.content(finding.path)
+    quoted = content is not None and any(Haystack(split_lines(content.text)).find(finding.quote))
+    return quoted == finding.deleted
+
+
+def _repair_stands(assignment: Assignment, blocker: Blocker) -> bool:
+    if blocker.repair is None:
+        return False
+    path, code = blocker.repair
+    paths = [path] if assignment.code.entry(path) else assignment.code.files  # Its file may be renamed.
+    return any(f"\n{code}\n" in "\n".join(("", *assignment.code.head_lines(one), "")) for one in paths)
+
+
+def _opened(assignment: Assignment, finding: Finding) -> Blocker:
+    target, footprint = assignment.target, assignment.edits.footprint(finding)
+    return Blocker(
+        finding=finding,
+        branch=_branch(assignment),
+        commit="" if target.staged or target.commit == target.fork else target.commit or "",
+        head=target.head,
+        content=assignment.content.key,
+        hunk=tuple(sorted(footprint.hunk)),
+        cause=tuple(sorted(footprint.cause)),
+        beside=tuple(sorted(footprint.beside)),
+    )
+
+
+def _updated(assignment: Assignment, blocker: Blocker, claim: Finding) -> Blocker:
+    kept = replace(
+        blocker.finding, proof=claim.proof if claim.proven else blocker.finding.proof, sources=claim.sources
+    )
+    if claim.status != "fixed":
+        return replace(blocker, finding=kept, closed_on="", repair=None)
+    if blocker.closed_on == assignment.content.key:
+        return blocker
+    repair = None
+    closing = next((ruling for ruling in claim.rulings if ruling.verdict == "fixed"), None)
+    place = assignment.anchors.exact([closing.path], closing.quote, claim.line) if closing else None
+    if place and not place.deleted:
+        repair = (place.path, "\n".join(surroundings(assignment.code.head_lines(place.path), place)))
+    kept = replace(kept, rulings=claim.rulings, note=claim.note)
+    return replace(blocker, finding=kept, closed_on=assignment.content.key, repair=repair)
+
+
+def _footprint(assignment: Assignment, store: Store, name: str, blocker: Blocker) -> Footprint:
+    hunk = frozenset(blocker.hunk)
+    if blocker.beside is not None:
+        return Footprint(frozenset(blocker.cause), hunk, frozenset(blocker.beside))
+    # Release 0.1 counted replaced lines as a cause, and stored a manifest for a finding outside any hunk.
+    if hunk:
+        sign = "-" if blocker.finding.deleted else "+"
+        cause = frozenset(mark for mark in blocker.cause if mark[0] == sign) or hunk
+        return Footprint(cause, hunk, frozenset(mark[1:] for mark in hunk - cause or hunk))
+    manifest, git = store.read(f"manifests/{blocker.content}", Manifest), assignment.change.head.git
+    if manifest is None:
+        store.damaged.add(store.path(name))
+    versions = [
+        (path, path, old, new)
+        for path, (old, new) in (manifest or {}).items()
+        if all(git.object_id(entry.blob) for entry in (old, new) if entry)
+    ]
+    return Edits(read_files(git, versions, assignment.config)).footprint_of_all()

@@ -1,0 +1,133 @@
+"""From a challenger's opinion to a ruling. Whatever clears or lowers a claim needs a quote of real code."""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from adversarial_gate.domain.findings import Finding, Role, Ruling
+from adversarial_gate.review.anchor import Place
+from adversarial_gate.review.answers import Opinion
+from adversarial_gate.review.assignment import Assignment
+from adversarial_gate.review.panel import Member
+from adversarial_gate.system import syntax
+from adversarial_gate.system.text import split_lines
+from adversarial_gate.system.tree import Tree
+
+_COMMENT = re.compile(r"\s*(#\s|#$|//|/\*|\*\s|\*/|--\s|$)")
+_NO_REPAIR = " (This closes nothing: it quotes no code that has changed since.)"
+
+
+class NoRuling(Exception):
+    """The opinion settles nothing. The message tells the challenger why."""
+
+
+class Ruled(msgspec.Struct, frozen=True):
+    ruling: Ruling
+    place: Place | None
+    """Where its quote stands."""
+
+
+def rule(assignment: Assignment, claim: Finding, opinion: Opinion, member: Member, role: Role) -> Ruled:
+    """On a claim that is heard for the first time, or that the author disputes."""
+    place = _evidence(assignment, claim, opinion)
+    ruling = _ruling(opinion, member, role, place)
+    if opinion.verdict == "fixed":
+        raise NoRuling('"fixed" is only for a finding marked `recheck`')
+    if place is None and opinion.verdict == "refuted":
+        raise NoRuling("a refutation must quote real code")
+    if place is None and not claim.anchored:
+        raise NoRuling("its quote is not in the code, so the verdict must quote the code that it is about")
+    if opinion.verdict not in ("upheld", "partial"):
+        return Ruled(ruling, place)
+    corrected = _corrected(
+        assignment, replace(claim, path=place.path) if place and not claim.anchored else claim, opinion
+    )
+    if place is None and corrected.severity > claim.severity:
+        if opinion.verdict == "partial":
+            raise NoRuling("a lowering must quote real code")
+        return Ruled(ruling, place)
+    if (corrected.severity, corrected.harm, corrected.reach) != (claim.severity, claim.harm, claim.reach):
+        ruling = replace(ruling, severity=corrected.severity, harm=corrected.harm, reach=corrected.reach)
+    return Ruled(ruling, place)
+
+
+def recheck(
+    assignment: Assignment, blocker: Finding, opinion: Opinion, member: Member, raised_on: str
+) -> Ruled:
+    """On an open blocker, once the code differs from the tree `raised_on`. It can only close it."""
+    place = _evidence(assignment, blocker, opinion)
+    ruling = _ruling(opinion, member, "recheck", place)
+    if opinion.verdict not in ("fixed", "refuted"):
+        return Ruled(ruling, place)
+    if place is None and not (opinion.verdict == "fixed" and assignment.code.entry(blocker.path) is None):
+        raise NoRuling("a verdict that closes a finding must quote real code")
+    if place is None or _has_changed(
+        assignment, blocker, place, raised_on, refuted=opinion.verdict == "refuted"
+    ):
+        return Ruled(replace(ruling, verdict="fixed"), place)
+    return Ruled(replace(ruling, verdict="unsure", reason=opinion.reason + _NO_REPAIR), place)
+
+
+def surroundings(lines: Sequence[str], place: Place) -> Sequence[str]:
+    """The quoted lines with one more on each side, since a repair may be a move or a deletion."""
+    return lines[max(0, place.line - 2) : place.end_line + 1]
+
+
+def _evidence(assignment: Assignment, claim: Finding, opinion: Opinion) -> Place | None:
+    """Punctuation is no evidence, and neither is a comment that the change itself adds."""
+    quote = opinion.quote or ""
+    if not any(map(str.isalnum, quote)):
+        return None
+    place = assignment.anchors.exact([opinion.path or "", claim.path], quote, claim.line)
+    if place and place.changed and not assignment.target.whole_files and place.quote != claim.quote:
+        return place if _code_lines(place.path, place.quote.split("\n")) else None
+    return place
+
+
+def _ruling(opinion: Opinion, member: Member, role: Role, place: Place | None) -> Ruling:
+    return Ruling(
+        reviewer=member.name,
+        family=member.family,
+        role=role,
+        verdict=opinion.verdict,
+        reason=opinion.reason,
+        path=place.path if place else "",
+        quote=place.quote if place else "",
+        condition=opinion.condition or "",
+        same_as=(opinion.same_as or "").strip(),
+    )
+
+
+def _corrected(assignment: Assignment, claim: Finding, opinion: Opinion) -> Finding:
+    """The challenger's facts come first, then a severity that it states, then what the claim said."""
+    harm, reach = opinion.harm or claim.harm, opinion.reach or claim.reach
+    if harm and reach and (opinion.harm or opinion.reach):
+        return assignment.rated(replace(claim, harm=harm, reach=reach))
+    if opinion.verdict == "partial" and opinion.severity not in (None, claim.severity):
+        return replace(claim, severity=opinion.severity, harm=None, reach=None)
+    return claim
+
+
+def _has_changed(
+    assignment: Assignment, blocker: Finding, place: Place, raised_on: str, *, refuted: bool
+) -> bool:
+    """Asking again about the same code is a second roll of the dice, and no new evidence."""
+    head = assignment.change.head
+    if not head.git.object_id(raised_on):  # It was never committed, so there is nothing to compare with.
+        return True
+    then = Tree(head.git, raised_on)
+    if refuted and then.entry(blocker.path) != head.entry(blocker.path):
+        return True
+    before, after = (split_lines(c.text) if (c := tree.content(place.path)) else [] for tree in (then, head))
+    if place.deleted:
+        return before != after
+    quoted = "\n".join(_code_lines(place.path, surroundings(after, place)))
+    return f"\n{quoted}\n" not in "\n".join(("", *_code_lines(place.path, before), ""))
+
+
+def _code_lines(path: str, lines: Sequence[str]) -> list[str]:
+    if syntax.language_of(path) is None:
+        return list(lines)
+    return [line for line in lines if not _COMMENT.match(line)]
