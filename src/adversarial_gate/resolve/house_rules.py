@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from adversarial_gate.resolve import rule_files
@@ -53,10 +52,6 @@ class HouseRules:
         self._found: dict[str, list[_Rule]] = {}
         self._texts: dict[str, str] = {}
         self._keys: dict[tuple[str, ...], str] = {}
-
-    @cached_property
-    def files(self) -> str:
-        return self.key(self._tree.entries) if self._tree else ""
 
     def concerning(self, paths: Iterable[str]) -> str:
         """The rules that apply to these paths, nearest first, within the byte limit."""

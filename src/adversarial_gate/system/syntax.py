@@ -5,7 +5,6 @@ used everywhere because it installs a command named `sg`, which would shadow the
 """
 
 import json
-import re
 import time
 from functools import cache, lru_cache
 from pathlib import Path
@@ -65,15 +64,6 @@ class Match(NamedTuple):
 
 def language_of(path: str) -> str | None:
     return _BY_EXTENSION.get(splitext(path)[1].lower())
-
-
-def called(text: str) -> set[str]:
-    """By a rough guess that needs no parser, as is `defined`."""
-    return set(re.findall(r"\b(\w+)\s*\(", text))
-
-
-def defined(text: str) -> set[str]:
-    return set(re.findall(r"\b(?:def|class|fn|func|function|sub)\s+(?:\([^)\n]*\)\s*)?(\w+)", text))
 
 
 def comment_kinds(language: str) -> str:
