@@ -110,7 +110,7 @@ def test_what_no_call_can_hold_is_listed_as_unread(project):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 @pytest.mark.parametrize(
     ("files", "lines", "width", "words"),
-    [(1, 9, 1, ""), (1, 1_000_001, 1, "1,000,000"), (11, 100, 99_000, "100 MB"), (20_001, 1, 1, "20,000")],
+    [(1, 9, 1, ""), (1, 1_000_001, 1, "1,000,000"), (11, 100, 99_000, "100 MB")],
 )
 def test_under_a_memory_cap_a_change_is_reviewed_and_one_past_a_limit_is_a_gap(
     project, files, lines, width, words

@@ -12,6 +12,7 @@ from adversarial_gate.review.code import Code
 from adversarial_gate.secrets.masking import Secrets
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.state import Store
+from adversarial_gate.testing import finding
 
 ENTRIES = {
     "package-lock.json": '  "node_modules/NAME": {\n   "version": "V",\n'
@@ -113,3 +114,14 @@ def test_a_long_script_is_read_whatever_its_name(code_of):
 def test_reviewers_are_told_why_a_linters_settings_are_a_risk(code_of):
     code = code_of({}, {"ruff.toml": 'lint.ignore = ["F821"]\n', "a.py": "x = y\n"})
     assert ["can switch off a check" in shown(code, file) for file in code.files.values()] == [False, True]
+
+
+def test_a_moved_host_in_a_digest_or_in_the_edit_after_it_can_block(bare):
+    entry, url = ENTRIES["package-lock.json"], "https://evil.test/pkg7.tgz"
+    bare.start(bare.panel("alpha", "beta"), {"package-lock.json": lock(entry, "1.0.0")})
+    bare.script("alpha", findings=[finding("package-lock.json", f'"resolved": "{url}"')])
+    gates = []
+    for version, moved in (("1.1.0", ()), ("1.1.0", (url,)), ("1.2.0", (url,))):
+        bare.commit({"package-lock.json": lock(entry, version, moved)})
+        gates.append(bare.review()["gate"])
+    assert gates == ["pass", "fail", "fail"]
