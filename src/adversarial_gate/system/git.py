@@ -193,6 +193,10 @@ class Git:
 
     def current_branch(self) -> str:
         """Empty on a detached HEAD."""
+        # Reading the file saves a process. With refs in a reftable, it holds only a placeholder.
+        head = (self.git_dir / "HEAD").read_bytes().decode(errors="backslashreplace").strip()
+        if head.startswith("ref: refs/heads/") and not head.endswith("/.invalid"):
+            return head.removeprefix("ref: refs/heads/")
         return (self.maybe("symbolic-ref", "-q", "HEAD") or "").removeprefix("refs/heads/")
 
     def commit(self, name: str) -> str | None:
