@@ -1,47 +1,42 @@
-"""The three registration hooks. Built-in reviewers, checks and reporters come in through them too."""
+"""The three registration hooks. Built-in reviewers, checks and reporters have the same functions.
+
+pluggy takes as long to import as Python takes to start, so it waits until a plugin is needed.
+"""
 
 import importlib
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
-
-import pluggy
+from typing import TYPE_CHECKING, Any, Literal
 
 from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.text import nearest
+
+if TYPE_CHECKING:
+    import pluggy
 
 GROUP = "adversarial_gate"
 Kind = Literal["reviewers", "checks", "reporters"]
 Factories = Mapping[str, Callable[..., Any] | str]
 """Each name's class or function, or `"module:attribute"` to import it only when it is used."""
 
-hookimpl = pluggy.HookimplMarker(GROUP)
-_hookspec = pluggy.HookspecMarker(GROUP)
+hookimpl: "pluggy.HookimplMarker"
+"""Marks a plugin's hooks."""
 
+if not TYPE_CHECKING:
 
-class _Hooks:
-    @_hookspec
-    def register_reviewers(self) -> Factories | None:
-        """Subclasses of `Reviewer`, by the `type` that config uses."""
+    def __getattr__(name: str) -> Any:
+        if name != "hookimpl":
+            raise AttributeError(name)
+        import pluggy
 
-    @_hookspec
-    def register_checks(self) -> Factories | None:
-        """Functions of a `CheckContext` and a `CheckConfig` that yield hits, by their `type`."""
-
-    @_hookspec
-    def register_reporters(self) -> Factories | None:
-        """Functions from a `Report` to text, by their `--format`."""
+        return pluggy.HookimplMarker(GROUP)
 
 
 class Registry:
     """Installed plugins are imported only once a name turns out not to be built in."""
 
     def __init__(self) -> None:
-        self._manager = pluggy.PluginManager(GROUP)
-        self._manager.add_hookspecs(_Hooks)
-        self._scanned = False
+        self._manager: pluggy.PluginManager | None = None
         self.broken: dict[str, str] = {}
-        for kind in ("reviewers", "checks", "reporters"):
-            self._manager.register(importlib.import_module(f"{GROUP}.{kind}"))
 
     def get(self, kind: Kind, name: str) -> Callable[..., Any]:
         if name not in self._offered(kind):
@@ -61,11 +56,11 @@ class Registry:
         return found
 
     def scan(self) -> None:
-        if self._scanned:
+        if self._manager:
             return
-        self._scanned = True
         from importlib.metadata import entry_points
 
+        self._manager = _plugin_manager()
         for point in entry_points(group=GROUP):
             try:
                 self._manager.register(point.load(), point.name)
@@ -73,8 +68,9 @@ class Registry:
                 self.broken[point.name] = repr(error)
 
     def _offered(self, kind: Kind) -> dict[str, Callable[..., Any] | str]:
-        offered: dict[str, Callable[..., Any] | str] = {}
-        for hook in getattr(self._manager.hook, f"register_{kind}").get_hookimpls():
+        name = f"register_{kind}"
+        offered = dict(getattr(importlib.import_module(f"{GROUP}.{kind}"), name)())
+        for hook in getattr(self._manager.hook, name).get_hookimpls() if self._manager else ():
             try:
                 offered = {**(hook.function() or {}), **offered}  # A plugin can't replace a built-in.
             except Exception as error:
@@ -87,3 +83,26 @@ class Registry:
             causes = "; ".join(f"plugin {plugin} is broken: {why}" for plugin, why in self.broken.items())
             return Incomplete(f"The {what} could not be loaded ({causes}).", "Repair or reinstall it.")
         return UsageError(f"Unknown {what}. {nearest(name, self._offered(kind))} Or install its plugin.")
+
+
+def _plugin_manager() -> "pluggy.PluginManager":
+    import pluggy
+
+    hookspec = pluggy.HookspecMarker(GROUP)
+
+    class Hooks:
+        @hookspec
+        def register_reviewers(self) -> Factories | None:
+            """Subclasses of `Reviewer`, by the `type` that config uses."""
+
+        @hookspec
+        def register_checks(self) -> Factories | None:
+            """Functions of a `CheckContext` and a `CheckConfig` that yield hits, by their `type`."""
+
+        @hookspec
+        def register_reporters(self) -> Factories | None:
+            """Functions from a `Report` to text, by their `--format`."""
+
+    manager = pluggy.PluginManager(GROUP)
+    manager.add_hookspecs(Hooks)
+    return manager
