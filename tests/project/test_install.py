@@ -1,8 +1,11 @@
 """The package as users get it. These tests need a package index: run them with `-m install`."""
 
 import os
+import re
 import shutil
 import sys
+import zipfile
+from pathlib import Path
 
 import pytest
 import yaml
@@ -17,7 +20,7 @@ SHIPPED = ("pyproject.toml", "README.md", "LICENSE", ".pre-commit-hooks.yaml", "
 INDEX = {
     name: value
     for name, value in os.environ.items()
-    if name.upper().startswith(("PIP_", "NPM_CONFIG_", "SSL_CERT_"))
+    if name.upper().startswith(("PIP_", "UV_", "NPM_CONFIG_", "SSL_CERT_"))
     or name.upper().endswith(("_PROXY", "_CA_BUNDLE", "_CA_CERTS"))
 }
 
@@ -69,6 +72,31 @@ def assert_second_ref_blocks(project):
     assert on_remote(project) == ["main"]
 
 
+def documented_installs():
+    page = (Path(__file__).parents[2] / "docs/install.md").read_text("utf-8")
+    rows = re.findall(r"(?m)^\| (?:uv|pipx) \| .*? \| `(.*?)` \| `(.*?)` \|$", page)
+    assert len(rows) == 4
+    return rows
+
+
+@pytest.mark.parametrize(("install", "upgrade"), documented_installs())
+def test_a_tool_install_adds_only_our_commands_and_upgrades(machine, source, install, upgrade):
+    origin, clone = machine.at(machine.folder / "origin"), machine.at(machine.folder / "clone")
+    machine.git("clone", "-q", str(source.root), str(origin.root))
+    machine.git("clone", "-q", str(origin.root), str(clone.root))
+    machine.expose("uv", "pipx")
+    machine.env |= {"UV_PYTHON": sys.executable, "UV_CACHE_DIR": str(source.folder / "uv")}
+    commands = machine.home / ".local/bin"
+
+    check(clone.run("sh", "-c", install.replace("URL", origin.root.as_uri())))
+    assert all(path.name.startswith("adversarial-review") for path in commands.iterdir())
+
+    module = "src/adversarial_gate/__init__.py"
+    origin.commit({module: (origin.root / module).read_text() + "print('upgraded')\n"})
+    check(clone.run("sh", "-c", upgrade))
+    assert "upgraded" in check(machine.run(str(commands / "adversarial-review"), "--version")).stdout
+
+
 def test_a_repository_that_names_this_one(machine, source):
     ids = [{"id": f"adversarial-review{end}"} for end in ("", "-staged", "-checks")]
     ids[1]["stages"] = ids[2]["stages"] = ["manual"]
@@ -103,7 +131,18 @@ def test_a_wheel_beside_pre_commit_hooks(machine, source):
     machine.git("clone", "-q", str(source.root), str(clone))
     check(machine.run("pip", "wheel", "--no-deps", "--wheel-dir", str(wheels), str(clone)))
     shutil.rmtree(clone)
-    check(machine.run("pip", "install", "pre-commit-hooks", *map(str, wheels.iterdir())))
+    [wheel] = wheels.iterdir()
+    sources = {name.removeprefix("src/") for name in source.git("ls-files", "src").splitlines()}
+    with zipfile.ZipFile(wheel) as archive:
+        assert sources - set(archive.namelist()) == set()
+    scripts = machine.folder / "venv/bin"
+    before = set(os.listdir(scripts))
+    check(machine.run("pip", "install", str(wheel)))
+    added = {name for name in set(os.listdir(scripts)) - before if not name.startswith("adversarial-review")}
+    assert added <= {"identify-cli", "markdown-it", "pygmentize"} | (
+        {"ast-grep", "sg"} if sys.version_info >= (3, 15) else set()
+    )
+    check(machine.run("pip", "install", "pre-commit-hooks"))
     machine.start(machine.panel("alpha"))
 
     check(machine.cli("init"))
