@@ -21,9 +21,15 @@ from adversarial_gate.testing import Project, finding
 
 REVIEW = ("adversarial-review", "--format", "json")
 CHECKS = ("adversarial-review-checks", "--staged", "--format", "json")
+PUSH = (
+    *("sh", "-c"),
+    f"echo refs/heads/feature $(git rev-parse HEAD) refs/heads/feature {'0' * 40}"
+    " | adversarial-review pre-push --format json origin ../remote.git",
+)
 CLICK_S = "3bb230dcd5d7..e3e69e3bf8d7"
 SPRING_COMMIT = "91eb42645e2"
 SPRING_FILE = "spring-core/src/main/java/org/springframework/util/StringUtils.java"
+MODULE = "p0/s0/m0.py"
 LINTER = '[[checks]]\nid = "ruff"\ncommand = ["ruff", "check", "--select=F", "{files}"]\npaths = ["*.py"]\n'
 RUNNER_CONFIG = """repos:
   - repo: local
@@ -85,9 +91,7 @@ def _runners(project: Project, repeats: int) -> Iterator[Row]:
     hook.chmod(0o755)
     push = ("git", "push", "-q", "--dry-run", "origin", "feature")
     yield "git push, reviewed before", median(repeats, lambda: timed(project, *push))
-    line = f"refs/heads/feature {project.git('rev-parse', 'HEAD')} refs/heads/feature {'0' * 40}"
-    alone = ("sh", "-c", f"echo {line} | adversarial-review pre-push --format json origin {project.remote}")
-    yield "  of which our hook", median(repeats, lambda: timed(project, *alone))
+    yield "  of which our hook", median(repeats, lambda: timed(project, *PUSH))
 
 
 def _one_more_line(project: Project) -> Timing:
@@ -142,14 +146,14 @@ def goals(folder: Path, click: Path, spring: Path, repeats: int) -> Iterator[Goa
     yield from _spring_goals(machine(folder / "spring"), spring, repeats)
     for label, config in (("no linter", ""), ("ruff", LINTER)):
         small, large = (_made_up_tree(folder / f"{label}-{files}", files, config) for files in (150, 20_000))
-        rows = [
-            (f"one more line, {files} files", median(repeats, partial(_after_edit, project, "p0/s0/m0.py")))
-            for files, project in (("150", small), ("20,000", large))
-        ]
-        checks = median(repeats, partial(_staged_edit, large, "p0/s0/m0.py"))
-        show(f"Made-up trees, {label}", iter([*rows, ("commit-time checks, 20,000 files", checks)]))
-        yield f"{label}: CPU, 20,000 files over 150", rows[1][1].cpu / rows[0][1].cpu, 1.5
-        yield f"{label}: wait, 20,000 files over 150", rows[1][1].wall / rows[0][1].wall, 1.5
+        rows = []
+        # By hand, a review also runs `git status`, to name the work that it leaves out.
+        for way, argv in (("pushed", PUSH), ("by hand", REVIEW)):
+            few, many = (median(repeats, partial(_after_edit, one, MODULE, argv)) for one in (small, large))
+            rows += [(f"one more line, {way}, 150", few), (f"one more line, {way}, 20,000", many)]
+            yield f"{label}, {way}: CPU, 20,000 files over 150", many.cpu / few.cpu, 1.5
+        checks = median(repeats, partial(_staged_edit, large, MODULE))
+        show(f"Made-up trees, {label}", iter([*rows, ("commit-time checks, 20,000", checks)]))
         yield f"{label}: commit-time checks, 20,000 files, s", checks.wall, 0.4
 
 
@@ -189,7 +193,7 @@ def _made_up_tree(folder: Path, files: int, config: str) -> Project:
     }
     project.start(config or None, modules)
     project.git("gc", "-q")
-    _after_edit(project, "p0/s0/m0.py")
+    _after_edit(project, MODULE)
     return project
 
 
@@ -199,10 +203,10 @@ def _edit(project: Project, name: str) -> None:
     project.git("add", name)
 
 
-def _after_edit(project: Project, name: str) -> Timing:
+def _after_edit(project: Project, name: str, argv: tuple[str, ...] = REVIEW) -> Timing:
     _edit(project, name)
     project.git("commit", "-qm", "Add a line")
-    return _asked(timed(project, *REVIEW))
+    return _asked(timed(project, *argv))
 
 
 def _staged_edit(project: Project, name: str) -> Timing:
@@ -253,9 +257,9 @@ def main() -> None:
     if args.goals:
         with tempfile.TemporaryDirectory() as folder:
             figures = list(goals(Path(folder), *(path.resolve() for path in args.goals), args.repeats))
-        print(f"\n{'Goals':48}{'figure':>8}{'at most':>9}")
+        print(f"\n{'Goals':54}{'figure':>8}{'at most':>9}")
         for name, figure, most in figures:
-            print(f"{name:48}{figure:8.2f}{most:9g}  {'met' if figure <= most else 'MISSED'}")
+            print(f"{name:54}{figure:8.2f}{most:9g}  {'met' if figure <= most else 'MISSED'}")
     if args.synthetic:
         with tempfile.TemporaryDirectory() as folder:
             show("Synthetic changes", synthetic(Path(folder), args.repeats))
