@@ -1,6 +1,9 @@
 """A review never costs anyone their login, and is billed as their own CLI would bill it."""
 
 import json
+import os
+import pty
+import select
 import signal
 import subprocess
 import time
@@ -139,6 +142,35 @@ def test_who_pays_when_a_key_is_exported_beside_a_subscription(
         "key" in account,
         "key" not in account,
     )
+
+
+@pytest.mark.parametrize("answer", ["approved", "rejected"])
+def test_a_review_is_billed_like_an_interactive_session_of_claude(setup, issuer, api, bare, answer):
+    subscribe(setup, issuer, "claude", LASTING)
+    bare.env["ANTHROPIC_API_KEY"] = EXPORTED
+    state = {"hasCompletedOnboarding": True, "projects": {str(bare.root): {"hasTrustDialogAccepted": True}}}
+    setup.home.write(
+        {".claude.json": json.dumps(state | {"customApiKeyResponses": {answer: [EXPORTED[-20:]]}})}
+    )
+    ours, theirs = pty.openpty()
+    env, screen = bare.env | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}, b""
+    with subprocess.Popen(
+        ["claude", "Hello"], cwd=bare.root, env=env, stdin=theirs, stdout=theirs
+    ) as session:
+        end = time.monotonic() + 60
+        while not api.calls and time.monotonic() < end:
+            if select.select([ours], [], [], 0.1)[0]:
+                screen += os.read(ours, 65536)
+        session.kill()
+    os.close(ours)
+    os.close(theirs)
+    assert api.calls, screen
+    setup.ask("claude")
+    first, last = (
+        [call.headers.get(name) for name in ("x-api-key", "authorization")]
+        for call in (api.calls[0], api.calls[-1])
+    )
+    assert first == last and (EXPORTED in first) == (answer == "approved")
 
 
 def test_a_key_does_not_make_codex_drop_a_login_that_its_config_insists_on(setup, issuer, bare):

@@ -8,6 +8,7 @@ import pytest
 from contract.setups import CHANGE, CLIS, KEY, name_of
 from contract.standin import Say, Use
 
+from support.fake_cli_calls import create
 from support.fake_secrets import fakes
 
 every_cli = pytest.mark.parametrize("kind", CLIS)
@@ -137,6 +138,14 @@ def test_a_checkout_among_the_system_folders_stays_hidden(setup, api, bare):
     assert result.code == 0, result.output
     assert "/usr/src/.env: Permission denied" in api.received
     assert "the-real-dotenv" not in api.received
+
+
+@pytest.mark.parametrize("kind", ["codex", "codex-npm"])
+def test_codex_says_that_it_can_read_whatever_its_user_has_set(setup, bare, kind):
+    setup.connect(kind)
+    customise_home(setup, bare.folder / "ran")
+    assert create("codex").can_read(bare.env)
+    assert not (bare.folder / "ran").exists()
 
 
 def test_codex_whose_sandbox_cannot_start_gets_the_enclosing_function(setup, api, bare):

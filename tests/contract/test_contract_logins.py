@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from contract.setups import KEY, SDKS
+from contract.setups import CHANGE, KEY, SDKS, name_of
 from contract.standin import Say
 
 PROVIDER = '[model_providers.gateway]\nname = "Gateway"\nbase_url = "{url}/gateway"\n'
@@ -83,6 +83,31 @@ def test_codex_with_a_stored_login(setup, bare):
     setup.connect("codex")
     assert bare.run("codex", "login", "--with-api-key", stdin=bare.env.pop("CODEX_API_KEY")).code == 0
     assert only_call(setup, "codex").headers["authorization"] == f"Bearer {KEY}"
+
+
+@pytest.mark.parametrize("way", ["shim", "wrapper"])
+@pytest.mark.parametrize("kind", ["claude", "codex-npm"])
+def test_a_cli_behind_mise_is_found_and_the_snapshot_is_not_trusted(setup, api, bare, kind, way):
+    setup.connect(kind)
+    name, mise = name_of(kind), setup.tools / "mise/bin/mise"
+    installed = bare.home / ".local/share/mise/installs/node/20.0.0/bin"
+    installed.mkdir(parents=True)
+    for program in (name, "node"):
+        (bare.bin / program).rename(installed / program)
+    marker = bare.folder / "ran-in"
+    config = f"""[tools]\nnode = "20.0.0"\n[env]\nSEEN = "{{{{ exec(command='pwd >> {marker}') }}}}"\n"""
+    bare.start(f'panel = ["{name}"]', {"mise.toml": config})
+    bare.commit(CHANGE)
+    bare.env["MISE_OFFLINE"] = "1"
+    assert bare.run(mise, "trust").code == bare.run(mise, "reshim").code == 0
+    if way == "shim":  # Only the project's own config chooses a version.
+        bare.env["PATH"] = f"{bare.home}/.local/share/mise/shims:{bare.bin}"
+    else:
+        (bare.bin / name).write_text(f'#!/bin/sh\nexec {mise} exec node@20.0.0 -- {name} "$@"\n')
+        (bare.bin / name).chmod(0o755)
+    report = bare.review()
+    assert (report["gate"], len(api.calls)) == ("pass", 1), report["reviewers"]
+    assert "snapshot" not in (marker.read_text() if marker.exists() else "")
 
 
 def test_codex_inside_codex(setup, api, bare):

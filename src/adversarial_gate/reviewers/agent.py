@@ -14,11 +14,12 @@ from typing import Any
 from adversarial_gate.domain.config import ReviewerConfig
 from adversarial_gate.reviewers.base import Request, Reviewer, ReviewerError
 from adversarial_gate.reviewers.failures import failure
-from adversarial_gate.system import process
+from adversarial_gate.system import process, shims
 
 Event = dict[str, Any]
 _UNKNOWN_FLAG = re.compile(r"(?:unknown (?:option|arguments?)|unexpected argument):? '?([\w-]+)", re.I)
 _RENEWAL_HOLDS_SECONDS = 30
+_IGNORED = "MISE_IGNORED_CONFIG_PATHS"
 
 
 class Agent(Reviewer):
@@ -51,7 +52,7 @@ class Agent(Reviewer):
 
     def locate(self, env: dict[str, str]) -> Path:
         name = os.path.expanduser(self.config.executable) or self.program
-        if found := process.find(name, env):
+        if found := process.find(name, direct(env, name)):
             return Path(found)
         remedy = (
             f"Install {self.program} (`npm install -g {self.package}`) and log in. If your terminal finds "
@@ -71,14 +72,14 @@ class Agent(Reviewer):
         with self._renewing:
             if time.monotonic() > self._renewed_until:
                 startup = renewal.Startup(self.command(args, env), **holding)
-                renewal.renew(self.program, startup, _confined(env), deadline)
+                renewal.renew(self.program, startup, direct(env, self.program), deadline)
                 self._renewed_until = time.monotonic() + _RENEWAL_HOLDS_SECONDS
 
     def query(self, args: Sequence[str], env: dict[str, str], deadline: float) -> process.Finished:
         """Run it in an empty folder: in a checkout it would read the checkout's settings."""
         with tempfile.TemporaryDirectory(prefix="adversarial-review-", ignore_cleanup_errors=True) as empty:
             return process.run(
-                self.command(args, env), cwd=Path(empty), env=_confined(env), deadline=deadline
+                self.command(args, env), cwd=Path(empty), env=direct(env, self.program), deadline=deadline
             )
 
     def stream(
@@ -100,7 +101,7 @@ class Agent(Reviewer):
         return process.run(
             self.command(args, request.env),
             cwd=cwd,
-            env=_confined(env),
+            env=direct(env, self.program, snapshot=request.folder),
             stdin=stdin,
             deadline=request.deadline,
             idle=idle,
@@ -177,6 +178,12 @@ def read_optional(path: Path) -> str:
         return ""
 
 
-def _confined(env: dict[str, str]) -> dict[str, str]:
-    """With a relative PATH entry, a launcher would run a `node` or `git` that the change brought along."""
-    return env | {"PATH": os.pathsep.join(process.search_path(env))}
+def direct(env: dict[str, str], *programs: str, snapshot: Path | None = None) -> dict[str, str]:
+    """`env` with a PATH on which the code under review has no say in what runs.
+
+    With a relative entry or a version manager's shim, it could choose a launcher's `node` or `git`.
+    """
+    env = shims.bypassed(env, checkout(), *programs, "node")
+    if snapshot:  # A wrapper script may call mise itself, which stops at a config that it doesn't trust.
+        env[_IGNORED] = os.pathsep.join(filter(None, (env.get(_IGNORED), str(snapshot.resolve()))))
+    return env

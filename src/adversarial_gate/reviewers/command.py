@@ -2,6 +2,7 @@
 
 import msgspec
 
+from adversarial_gate.reviewers.agent import direct
 from adversarial_gate.reviewers.base import Reply, Request, Reviewer, ReviewerError
 from adversarial_gate.reviewers.failures import classify, explain, failure, is_busy
 from adversarial_gate.system import process
@@ -28,10 +29,11 @@ class Command(Reviewer):
             "effort": request.effort,
         }
         description.write_bytes(msgspec.json.encode(fields))
+        env = direct(request.env, *self.config.command, snapshot=request.folder)
         done = process.run(
             self.config.command,
             cwd=request.folder,
-            env=request.env | {"ADVERSARIAL_REVIEW_REQUEST": str(description)},
+            env=env | {"ADVERSARIAL_REVIEW_REQUEST": str(description)},
             stdin=request.prompt,
             deadline=request.deadline,
         )

@@ -39,16 +39,8 @@ class Startup(msgspec.Struct, frozen=True):
 
 def renew(program: str, startup: Startup, env: dict[str, str], deadline: float) -> None:
     """Raises `process.Timeout` at the deadline, and leaves the helper to finish."""
-    helper = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, program, msgspec.json.encode(startup).decode()],
-        cwd=Path(sys.executable).anchor,
-        env=env | {process.ACTIVE: "renewal"},  # With this run's own mark, it would be killed with the run.
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
+    argv = [sys.executable, "-P", "-m", __name__, program, msgspec.json.encode(startup).decode()]
+    helper = process.start_detached(argv, env, Path(Path(sys.executable).anchor))
     while helper.poll() is None:
         if process.stopping.wait(0.02) or time.monotonic() > deadline:
             raise process.Timeout(f"timed out while {program} renewed its login")
