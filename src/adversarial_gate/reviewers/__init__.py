@@ -1,9 +1,8 @@
 """The built-in reviewers."""
 
-from adversarial_gate.plugins import Factories, hookimpl
+from adversarial_gate.plugins import Factories
 
 
-@hookimpl
 def register_reviewers() -> Factories:
     return {
         "command": f"{__name__}.command:Command",
