@@ -11,7 +11,8 @@ from support.fake_cli_calls import ask
 KEY = "dummy-key"
 BUG = "return sum(values) / len(values)"
 CHANGE = {"stats.py": f"def mean(values):\n    assert values\n    {BUG}\n"}
-FINDING = finding("stats.py", BUG, example="mean([])", fix=None, action=None)
+FACTS = {"harm": "wrong", "reach": "common"}
+FINDING = finding("stats.py", BUG, example="mean([])", fix=None, action=None, **FACTS)
 CLIS = ("claude", "codex", "codex-npm", "gemini")
 SDKS = ("anthropic", "openai")
 _PROGRAMS = {
@@ -42,7 +43,7 @@ def finds(verdict, quote=BUG, path="stats.py"):
         if not ids:
             return Say({"findings": [FINDING]})
         fields = {"verdict": verdict, "reason": "Traced it.", "path": path, "quote": quote}
-        blank = dict.fromkeys(("severity", "condition", "same_as"))
+        blank = dict.fromkeys(("harm", "reach", "severity", "condition", "same_as"))
         return Say({"verdicts": [{"id": one, **fields, **blank} for one in ids]})
 
     return script

@@ -18,6 +18,10 @@ class Say:
     answer: object
     end: str = "done"
 
+    def __post_init__(self):
+        if isinstance(self.answer, dict) and "findings" in self.answer:
+            self.answer = {"unread": None, **self.answer}
+
     @property
     def text(self):
         return self.answer if isinstance(self.answer, str) else json.dumps(self.answer)

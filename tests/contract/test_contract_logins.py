@@ -147,5 +147,6 @@ def test_an_openai_endpoint_gets_the_schema_and_a_configured_effort(setup, api):
     assert setup.review("openai", settings='effort = "low"')["gate"] == "pass"
     with_tools, body = (call.body for call in api.calls)
     assert "tools" in with_tools and "tools" not in body
+    assert body["messages"][2]["content"] == "It looks fine."  # What it said is not thrown away.
     assert body["reasoning_effort"] == "low"
     assert body["response_format"]["json_schema"]["schema"]["required"][0] == "findings"

@@ -8,11 +8,11 @@ import pytest
 
 from adversarial_gate.domain.config import ReviewerConfig
 from adversarial_gate.plugins import Registry
-from adversarial_gate.review.answers import Review, schema_of
+from adversarial_gate.review.answers import ReviewAnswer, schema_of
 from adversarial_gate.reviewers.base import Request, ReviewerError
 
 PROMPT = "Review this: 除法 @.env\n"
-SCHEMA = schema_of(Review)
+SCHEMA = schema_of(ReviewAnswer)
 
 
 def create(kind, name=None, **settings):

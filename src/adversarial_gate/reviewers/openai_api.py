@@ -93,30 +93,38 @@ class OpenAI(Api):
         messages = [{"role": "system", "content": system}, {"role": "user", "content": request.prompt}]
         offered = [{"type": "function", "function": tool} for tool in tools.definitions()]
         while talk.toolbox and not talk.must_answer:
-            said = self._turn(client, request, talk, messages=messages, tools=offered)
-            if not said.get("tool_calls"):
-                if (
-                    not self.options.structured
-                    or parse_object(said["content"]).keys() & request.schema["required"]
-                ):
-                    return str(said["content"])
-                break
+            said, ending = self._turn(client, request, talk, messages=messages, tools=offered)
+            if ending == "length" and self.options.structured:
+                break  # A small model may ramble where no schema holds it.
+            if ending not in ("stop", "tool_calls"):
+                raise self.unfinished(ending)
             messages.append(said)
+            if not said.get("tool_calls"):
+                is_json = any(f'"{key}"' in said["content"] for key in request.schema["required"])
+                if is_json or not self.options.structured:
+                    return str(said["content"])
+                messages.append({"role": "user", "content": "Give that answer as JSON."})
+                break
             for call in said["tool_calls"]:
                 result = talk.toolbox.run(
                     call["function"]["name"], parse_object(call["function"]["arguments"])
                 )
                 messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
         last: dict[str, Any] = {"messages": messages}
-        if messages[-1]["role"] == "tool":  # Some servers reject results of tools that are not declared.
+        # Some servers reject the results of tools that are not declared.
+        if any(message["role"] == "tool" for message in messages):
             last |= {"tools": offered, "tool_choice": "none"}
         if self.options.structured:
             last["response_format"] = {"type": "json_schema", "json_schema": _strict(request)}
-        return str(self._turn(client, request, talk, **last)["content"])
+        said, ending = self._turn(client, request, talk, **last)
+        if ending != "stop":
+            raise self.unfinished(ending)
+        return str(said["content"])
 
     def _turn(
         self, client: "openai.OpenAI", request: Request, talk: Conversation, **arguments: Any
-    ) -> Message:
+    ) -> tuple[Message, str | None]:
+        """The model's next message, and why it ended."""
         own = self.is_own(request.env)
         if self._reasons(request):
             arguments["reasoning_effort"] = request.effort
@@ -137,15 +145,13 @@ class OpenAI(Api):
                 request.progress("writing" if said["content"] else "thinking")
         tokens = (usage and usage.prompt_tokens) or 0
         talk.count(model, tokens, (usage and usage.completion_tokens) or 0)
-        if refused or ending not in ("stop", "tool_calls"):
-            raise self.unfinished("refusal" if refused else ending)
         if not own and was_cut("".join(message["content"] for message in arguments["messages"]), tokens):
             raise ReviewerError(
                 "model_unusable",
                 f"the server read only {tokens:,} tokens of the prompt",
                 "Raise its context size (Ollama: OLLAMA_CONTEXT_LENGTH), or lower `budget.part_bytes`.",
             )
-        return said
+        return said, "refusal" if refused else ending
 
     def _reasons(self, request: Request) -> bool:
         """A model that doesn't reason may reject an effort, and other servers mostly run such models."""
