@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from adversarial_gate.secrets import credentials, engine
 from adversarial_gate.secrets.credentials import is_credential_file
-from adversarial_gate.secrets.spans import MASK, UNNAMED, Grade, Span, hide, in_order
+from adversarial_gate.secrets.spans import MASK, NEAR, UNNAMED, Grade, Span, hide, in_order
 from adversarial_gate.system import sealed
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
@@ -129,6 +129,8 @@ class Secrets:
 def _is_distinctive(value: str, span: Span) -> bool:
     """Masking a password such as "postgres" everywhere would blind the reviewers to that word."""
     if len(value) < _SHORTEST or span.kind in (UNNAMED, credentials.SETTING):
+        return False
+    if span.kind == NEAR and len(value) < 2 * _SHORTEST:
         return False
     return span.grade > Grade.POSSIBLE or not re.fullmatch(r"[A-Za-z_. -]{0,19}|[A-Za-z_.]+", value)
 

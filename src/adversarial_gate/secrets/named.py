@@ -10,7 +10,7 @@ import string
 from collections.abc import Iterator
 from functools import lru_cache
 
-from adversarial_gate.secrets.spans import Grade, Span, places
+from adversarial_gate.secrets.spans import NEAR, Grade, Span, places
 from adversarial_gate.secrets.values import is_random, is_scrambled, key_grade, looks_chosen, password_grade
 
 
@@ -30,7 +30,7 @@ class _Tells(enum.Enum):
 _VAGUE = (_Tells.LOGIN, _Tells.LITTLE)
 _STEMS = (
     *("pass", "pw", "psk", "identified", "secret", "token", "key", "cred", "auth", "login", "connect"),
-    *("salt", "sig ", "dsn", "webhook"),
+    *("salt", "sig ", "dsn", "webhook", "cookie", "mnemonic"),
 )
 _NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
 _NAMES = bytes(byte if byte in _NAME_BYTES else ord(" ") for byte in range(256)).lower()
@@ -43,14 +43,15 @@ _KEY_KINDS = (
 )
 _MEANINGS = {
     _Tells.PASSWORD: re.compile(
-        r"(?:passw(?:or)?ds?|pass ?(?:phrase|code)|\b(?:db|root|bind|user|admin|require|store|key|smtp)?"
+        r"(?:passw(?:or)?[dt]s?|mnemonic|pass ?(?:phrase|code)"
+        r"|\b(?:db|root|bind|user|admin|require|store|key|smtp|ssh|ftp|mail|pg|sql)?"
         rf"(?:pass|pwd?)|\bpsk|masterauth|^identified){_SUFFIX}"
     ),
     _Tells.SECRET: re.compile(rf"(?:secret|(?:{_KEY_KINDS}) ?key){_SUFFIX}"),
     _Tells.TOKEN: re.compile(rf"(?:token|credential){_SUFFIX}"),
     _Tells.LOGIN: re.compile(r"(?:login|\bauth|authenticate|credentials?|creds)$"),
     _Tells.LITTLE: re.compile(
-        r"passw|secret|token|credential|keys?\b|\b(?:o?auth|authorization|salt|sig|dsn)\b|webhook|connect(?:ion)?$"
+        r"passw|secret|token|credential|keys?\b|\b(?:o?auth|authorization|salt|sig|dsn)\b|webhook|cookie|connect(?:ion)?$"
     ),
 }
 _HARMLESS_NAME = re.compile(
@@ -82,19 +83,18 @@ _DEFAULT = re.compile(
 _SECOND_ARGUMENT = re.compile(
     r"""["']?[ =:]{0,3}[(\[]\s*[^\s,()]{1,80},\s*(["'])(?P<quoted>[^\s"']{3,200})\1\s*[)\]]"""
 )
-_NEAR = re.compile(
+_CANDIDATE = re.compile(
     r"""["'`](?![)\]}:?]|[=!]=|&&|\|\|)(?P<quoted>(?=[^\s"'`]*[\d!#$%&*@^])[^\s"'`\\,;]{7,}+)(?=\\?["'`])
     | (?<![\w+/.~])(?P<bare>(?!-)(?=[\w+/.~-]*\d)[\w+/.~!#@%-]{10,}+=*+)(?![(\[])""",
     re.VERBOSE | re.ASCII,
 )
-_NEAR_KIND = "near-a-name"
 _PART_OF_URL = re.compile(r"(?<![\w%-])(?<!/blob/)(?<!/tree/)(?<!/commit/)[\w%-]{16,}")
-_HINT_OF_NEAR = re.compile(r"[\d!#$%&*@^]")
+_HINT_OF_CANDIDATE = re.compile(r"[\d!#$%&*@^]")
 _HEADING = re.compile(r"[ \t]*(?:#|//) [\w ]{1,60}:?\r?\n")
 _HAS_VALUE = re.compile(r"""["'][\])]|["']?[ \t]*[=:(.]+[ \t]*+[^\s{|>]""")
 _END_OF_ENTRY = re.compile(r"\n[ \t]*[-}\])\r\n]|[;}],?\r?\n|(?:\n[^\n]*){5}(?=\n)")
 _END_OF_LINE = re.compile(r"(?<![=:(\[{,>\\\r])\r?\n")
-_REST_OF_WORD = re.compile(r"\S{0,4000}")
+_REST_OF_WORD = re.compile(r"\S{0,300}")
 _REACH = 300
 _CODE = re.compile(
     r"[!*&@:-]*[A-Za-z_$][\w$]*(?:!?[(\[{]|[)\]}:?!\\]*[)\]}:\\]$|(?:[?!]?\.|->|::)[A-Za-z_$])"
@@ -104,7 +104,7 @@ _LAST_ON_LINE = re.compile(r"[ \t]*(?:[\r\n]|\Z|[ ][#\\])")
 
 def find(text: str, data: bytes) -> Iterator[Span]:
     """`data` is the text with one byte for each character."""
-    searched = 0
+    searched = dict.fromkeys(_Tells, 0)
     for start, end in _names(data):
         tells, is_harmless = _meaning(text[start:end])
         if tells is None:
@@ -117,11 +117,10 @@ def find(text: str, data: bytes) -> Iterator[Span]:
             for match in filter(None, (_BOUND.match(text, end), _DEFAULT.search(text, end, limit))):
                 if span := _bound(text, start, end, match, tells):
                     yield Span(span.start, span.end, span.kind, Grade.POSSIBLE) if is_harmless else span
-        if limit > searched or tells is not _Tells.LITTLE:
-            for span in _near(text, line_start, limit, tells):
-                if not span.start <= start < span.end or is_random(text[span.start : span.end]):
-                    yield span
-            searched = limit
+        for span in _near(text, max(line_start, searched[tells]), limit, tells):
+            if not span.start <= start < span.end or is_random(text[span.start : span.end]):
+                yield span
+        searched[tells] = max(searched[tells], limit)
 
 
 def _surroundings(text: str, start: int, end: int, tells: _Tells) -> tuple[int, int]:
@@ -262,27 +261,25 @@ def _is_prose(text: str, value_start: int) -> bool:
 
 
 def _near(text: str, start: int, end: int, tells: _Tells) -> Iterator[Span]:
-    if not _HINT_OF_NEAR.search(text, start, end):
+    if not _HINT_OF_CANDIDATE.search(text, start, end):
         return
-    for match in _NEAR.finditer(text, start, end):
+    for match in _CANDIDATE.finditer(text, start, end):
         group = "quoted" if match["quoted"] else "bare"
         value = match[group]
         if "//" in value[:8]:
             parts = _PART_OF_URL.finditer(text, *match.span(group))
-            yield from (
-                Span(*part.span(), _NEAR_KIND, Grade.POSSIBLE) for part in parts if key_grade(part[0])
-            )
+            yield from (Span(*part.span(), NEAR, Grade.POSSIBLE) for part in parts if key_grade(part[0]))
             continue
         if len(value) >= 16 and key_grade(value):
             is_secret = group == "quoted" or not _CODE.match(value) or is_random(value.partition(".")[0])
         elif group == "quoted" and tells in (_Tells.PASSWORD, _Tells.LOGIN):
             is_secret = looks_chosen(value)
-        elif group == "quoted" or (tells is _Tells.PASSWORD and not value.isidentifier()):
+        elif group == "quoted" or not value.isidentifier():
             is_secret = not _CODE.match(value) and looks_chosen(value) and _is_mixed(value)
         else:
             is_secret = False
         if is_secret:
-            yield Span(*match.span(group), _NEAR_KIND, Grade.POSSIBLE)
+            yield Span(*match.span(group), NEAR, Grade.POSSIBLE)
 
 
 def _is_mixed(value: str) -> bool:

@@ -24,7 +24,8 @@ _PUNCTUATION = re.compile(rb"[,)\]}<>&*|]|\.(?![\w-])")
 _PRINTABLE = re.compile(rb"[\t\n\r -~]+")
 _BASE64_OF_TEXT = re.compile(rb"(?:[C-Za-f]...){5}")
 _MIXED = re.compile(rb"(?!sha\d+-)(?=.*[a-z])(?=.*[A-Z])(?=.*\d).{20,128}")
-_END_OF_STRING = re.compile(rb"""={0,2}["'`]""")
+_BEFORE_VALUE = (b'"', b"'", b"`", b"=", b": ")
+_AFTER_VALUE = re.compile(rb"""={0,2}["'`\r\n]""")
 _NO_SECRET = re.compile(r"user|-id\b|name\b|url\b|domain|address|host|repository")
 _PUBLIC_RULE = re.compile(r"-id\b|-pub-|publi|browser-api|posthog-project|mapbox|client-sdk|mobile-sdk")
 # The settings that a web page or an app ships to every user, with a key that only names the project.
@@ -140,10 +141,10 @@ def _is_in_base64(text: str, span: Span) -> bool:
 
 
 def _unnamed(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
-    """A string that is generated from end to end. Hashes and ids, which are hexadecimal, stay readable."""
+    """A value that is generated from end to end. Hashes and ids, which are hexadecimal, stay readable."""
     for start, end in tokens:
-        is_string = data[start - 1] in b"\"'`" and _END_OF_STRING.match(data, end)
-        if is_string and _MIXED.fullmatch(data, start, end) and key_grade(data[start:end].decode()):
+        is_value = data.endswith(_BEFORE_VALUE, 0, start) and _AFTER_VALUE.match(data, end)
+        if is_value and _MIXED.fullmatch(data, start, end) and key_grade(data[start:end].decode()):
             yield Span(start, end, UNNAMED, Grade.POSSIBLE)
 
 

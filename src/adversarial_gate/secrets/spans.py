@@ -9,6 +9,8 @@ MASK = "[masked]"
 PRIVATE_KEY = "private-key"
 UNNAMED = "random-value"
 """The kind of a generated value that nothing says is a secret."""
+NEAR = "near-a-name"
+"""The kind of a value that only stands near a telling name."""
 
 
 class Grade(enum.IntEnum):
