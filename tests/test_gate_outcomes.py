@@ -8,6 +8,7 @@ from support.stories import (
     CODE,
     GUARD,
     numbered,
+    push,
 )
 
 
@@ -26,9 +27,8 @@ def test_a_clean_change_takes_one_call_for_each_family(changed):
         ("P1", "upheld", "high", "P1", "fail"),
         ("P2", "upheld", "high", "P2", "pass"),
         ("P1", GUARD, "contested", "P1", "pass"),
-        ("P1", {"verdict": "refuted", "quote": "if not values: return 0"}, "medium", "P1", "pass"),
+        ("P0", "unsure", "medium", "P0", "fail"),
         ("P1", "unsure", "medium", "P1", "pass"),
-        ("P1", "fixed", "medium", "P1", "pass"),
         ("P1", {"verdict": "partial", "severity": "P2"}, "high", "P2", "pass"),
         ("P2", {"verdict": "Partial", "severity": "p1"}, "high", "P1", "fail"),
     ],
@@ -45,14 +45,97 @@ def test_the_other_family_decides(changed, severity, verdict, confidence, final,
     assert [call["reviewer"] for call in changed.calls("challenge")] == ["beta"]
 
 
-@pytest.mark.parametrize(("path", "quote"), [("stats.py", "os.system(command)"), ("ghost.py", BUG)])
-def test_a_finding_about_code_that_is_not_there_is_shown_and_cannot_block(changed, path, quote):
+@pytest.mark.parametrize(
+    ("path", "quote"),
+    [("stats.py", "    return sum(values) ..."), ("stats.py:4", f"L4: {BUG}  # boom"), ("README.md", BUG)],
+)
+def test_a_true_defect_blocks_however_it_is_quoted(changed, path, quote):
     for name in ("alpha", "beta"):
         changed.script(name, findings=[finding(path, quote, "P0", when="")])
+    [found] = changed.review()["findings"]
+    assert (found["path"], found["line"], found["blocking"]) == ("stats.py", 4, True)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "gate"),
+    [("upheld", "incomplete"), ({"verdict": "upheld", "quote": BUG}, "fail"), (GUARD, "pass")],
+)
+def test_the_challenger_places_a_claim_that_quotes_no_real_code_or_it_is_a_gap(changed, verdict, gate):
+    changed.script("alpha", findings=[finding("ghost.py", "os.system(command)", "P0", when="")])
+    changed.script("beta", verdict=verdict)
+    assert changed.review()["gate"] == gate
+
+
+@pytest.mark.parametrize(
+    "verdict",
+    [
+        {"verdict": "refuted", "quote": "if not values: return 0"},
+        {"verdict": "partial", "severity": "P2", "quote": None},
+        {"verdict": "partial", "harm": "minor", "reach": "unusual", "quote": "}"},
+        "fixed",
+    ],
+)
+def test_a_verdict_without_evidence_is_asked_for_once_more_and_is_then_a_gap(changed, verdict):
+    changed.script("alpha", findings=[finding("stats.py", BUG, "P0")])
+    changed.script("beta", verdict=verdict)
     report = changed.review()
-    assert report["gate"] == "pass"
-    assert {(f["anchored"], f["confidence"]) for f in report["findings"]} == {(False, "unverified")}
-    assert not changed.calls("challenge")
+    assert (report["gate"], report["findings"][0]["severity"]) == ("incomplete", "P0")
+    first, second = changed.calls("challenge")
+    assert "no ruling on" in second["prompt"].removeprefix(first["prompt"])
+
+
+QUERY = "run(f\"psql -c 'select {user}' {name}\")"
+INJECTIONS = [finding("db.py", QUERY, "P0", title=f"{kind} injection") for kind in ("SQL", "Command")]
+
+
+def test_a_refuted_claim_hides_no_other_on_its_line(project):
+    project.commit({"db.py": f"check(user)\n{QUERY}\n"})
+    project.script("alpha", findings=INJECTIONS)
+    project.script("beta", verdicts={"SQL injection": {"verdict": "refuted", "quote": "check(user)"}})
+    found = [(f["title"], f["blocking"]) for f in project.review()["findings"]]
+    assert found == [("Command injection", True), ("SQL injection", False)]
+
+
+def test_a_dismissal_hides_no_other_claim_on_its_line(project):
+    project.commit({"db.py": f"{QUERY}\n"})
+    project.script("alpha", findings=INJECTIONS[:1])
+    first = project.review()["findings"][0]["id"]
+    project.cli("dismiss", first, "--reason", "Users are checked.")
+    project.commit({"more.py": "x = 1\n"})
+    project.script("alpha", findings=[INJECTIONS[1] | {"when": ""}])
+    assert [f["title"] for f in project.review()["findings"] if f["blocking"]] == ["Command injection"]
+    assert [other["id"] for other in project.calls("challenge")[-1]["others"]] == [first]
+
+
+@pytest.mark.parametrize(
+    ("answer", "gate"),
+    [
+        ([finding("stats.py", BUG, line="1-2")], "fail"),
+        ({"findings": [finding("stats.py", BUG), finding("stats.py", BUG, "nit", title="Name")]}, "fail"),
+        ('<think>Perhaps:\n{"findings": []}\n', "incomplete"),
+        ({"findings": [], "unread": "The diff is missing."}, "incomplete"),
+    ],
+)
+def test_what_can_be_read_of_an_answer_counts_and_the_rest_is_a_gap(changed, answer, gate):
+    changed.script("alpha", answers={"review": answer})
+    assert [changed.review()["gate"] for _ in range(2)] == [gate] * 2
+
+
+def test_facts_give_the_severity_and_the_threshold_needs_no_new_review(changed):
+    changed.script("alpha", findings=[finding("stats.py", BUG, "P3", harm="crash", reach="supported")])
+    report = changed.review("--block-at", "never")
+    [found] = report["findings"]
+    assert (report["gate"], found["severity"], found["blocking"]) == ("pass", "P1", False)
+    assert found["impact"].startswith("a crash, in a documented option")
+    outcomes = [changed.review("--block-at", level) for level in ("P0", "P1", "P2", "never")]
+    assert [one["gate"] for one in outcomes] == ["pass", "fail", "fail", "pass"]
+    assert len(changed.calls()) == 3
+
+
+def test_a_push_does_not_wait_for_rulings_on_lesser_claims(changed):
+    changed.script("alpha", findings=[finding("stats.py", BUG, "P2")])
+    report = push(changed)
+    assert (report["gate"], len(report["findings"]), changed.calls("challenge")) == ("pass", 1, [])
 
 
 def test_deleted_lines_and_unchanged_callers_are_fair_anchors(bare):
@@ -65,12 +148,12 @@ def test_deleted_lines_and_unchanged_callers_are_fair_anchors(bare):
     assert found == {("stats.py", 2, True, True), ("app.py", 3, False, True)}
 
 
-def test_two_families_agree_and_a_fresh_process_still_challenges(changed):
+def test_two_families_that_agree_each_rule_on_the_others_claim(changed):
     for name in ("alpha", "beta"):
         changed.script(name, findings=[finding("stats.py", BUG)], verdict="unsure")
     [found] = changed.review()["findings"]
     assert [source["reviewer"] for source in found["sources"]] == ["alpha", "beta"]
-    assert (found["confidence"], found["blocking"], len(changed.calls("challenge"))) == ("high", True, 1)
+    assert (found["confidence"], found["blocking"], len(changed.calls("challenge"))) == ("high", True, 2)
 
 
 @pytest.mark.parametrize(

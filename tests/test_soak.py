@@ -95,7 +95,8 @@ def test_no_false_pass_no_lost_state_no_deadlock_and_no_orphan(bare):
     program = str(Path(__file__).parent / "support/unruly.py")
     command = json.dumps([sys.executable, "-IS", program, str(bare.scripts)])
     bare.start(
-        'panel = ["a", "b"]\n' + "".join(f"[reviewers.{name}]\ncommand = {command}\n" for name in "ab")
+        'panel = ["a", "b"]\nbudget.daily_calls = 100_000\n'
+        + "".join(f"[reviewers.{name}]\ncommand = {command}\n" for name in "ab")
     )
     kills = [True] * KILLS + [False] * (RUNS - KILLS)
     random.Random(0).shuffle(kills)

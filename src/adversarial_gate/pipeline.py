@@ -22,7 +22,7 @@ from adversarial_gate.history.owed import with_owed
 from adversarial_gate.history.prune import prune_daily
 from adversarial_gate.resolve.branches import Branch, Branches
 from adversarial_gate.resolve.changes import read_change
-from adversarial_gate.resolve.policy import Policy, tightened, trusted_policy
+from adversarial_gate.resolve.policy import Policy, starting_point, tightened, trusted_policy
 from adversarial_gate.resolve.tiers import choose_tier
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
@@ -61,11 +61,8 @@ def review(session: Session, scope: Scope, remote: str | None = None) -> tuple[R
 def resolve(session: Session, scope: Scope, remote: str | None = None) -> tuple[Target, Policy]:
     git, options = session.git, session.options
     git.deadline = session.deadline(Config())
-    branches = Branches(git, remote, git.deadline)
-    named = branches.named(options.base, by_user=True) if options.base else None
-    policy = trusted_policy(git, options, branches.source_of_policy() or named)
+    branches, policy, base = starting_point(git, options, remote, git.deadline)
     git.deadline = session.deadline(policy.config)
-    base = named or branches.base(policy.config.base, required=not options.staged)
     target = replace(scope(branches, base), pathspec=options.pathspec)
     if options.tier != "checks":
         target = with_owed(git, session.store, target)

@@ -63,7 +63,9 @@ def root(editor):
 
 @pytest.mark.parametrize("name", ENCODED)
 def test_an_edit_keeps_the_encoding_and_the_line_endings(editor, root, name):
-    edits = [Edit(f"./{name}.txt", "b = 2\nc", "b = 'é'\nextra = 0\nc"), Edit(f"{name}.txt", "café", "thé")]
+    e = "\\xe9" if name == "latin1" else "é"  # As the prompt shows it.
+    path = f"{name}.txt"
+    edits = [Edit(f"./{path}", "b = 2\nc", f"b = '{e}'\nextra = 0\nc"), Edit(path, f"caf{e}", f"th{e}")]
     WorkTree(editor).write(editor.applied(edits, "", {}))
     assert (root / f"{name}.txt").read_bytes() == ENCODED[name]("thé = 1\nb = 'é'\nextra = 0\nc = 3")
 

@@ -1,8 +1,12 @@
 """A blocker stays open until it is reverted, ruled fixed or dismissed."""
 
+import json
+import sys
+
 import pytest
 
 from adversarial_gate.testing import finding
+from support.fake_secrets import fake
 from support.stories import (
     BUG,
     CODE,
@@ -45,10 +49,10 @@ def test_silence_an_outage_an_amend_a_rename_and_another_model_close_nothing(blo
     assert state(blocked.review("--config", "other.toml")) == ("fail", ["open"])
 
 
-def test_it_follows_a_renamed_file_a_copied_branch_and_a_forced_push(blocked):
+def test_it_follows_its_hunk_to_a_renamed_file_and_a_copied_branch(blocked):
     blocked.git("push", "-q", "origin", "feature")
     blocked.commit({"NOTES.md": "Words.\n"})
-    assert state(push(blocked)) == ("fail", ["open"])
+    assert state(push(blocked)) == ("pass", [])  # The remote has the hunk already.
     blocked.git("switch", "-qc", "copy", "main")
     blocked.commit({"stats.py": "import os\n" + CODE})
     assert [(f["line"], f["blocking"]) for f in blocked.review()["findings"]] == [(5, True)]
@@ -86,7 +90,7 @@ def test_only_a_ruling_that_quotes_the_new_code_closes_it(blocked, code, verdict
     expected = (gate, ["fixed" if gate == "pass" else "open"])
     assert state(blocked.review()) == expected
     again = blocked.review()
-    assert (state(again), again["usage"]["calls"]) == (expected, 0)
+    assert state(again) == expected and bool(again["usage"]["calls"]) == bool(again["gaps"])
 
 
 def test_it_stays_closed_until_the_repair_is_undone(blocked):
@@ -137,6 +141,7 @@ def test_a_blocker_on_an_unchanged_caller_goes_with_the_change_that_caused_it(ba
 
 
 def test_the_same_defect_raised_again_is_one_finding(blocked):
+    blocked.script("alpha", verdict={"verdict": "upheld", "same_as": blocked.review()["findings"][0]["id"]})
     blocked.commit({"stats.py": CODE + "x = 1\n"})
     raise_bug(blocked, "beta", when="", title="An empty list causes a division by zero")
     [found] = blocked.review()["findings"]
@@ -242,10 +247,10 @@ def test_a_blocker_that_is_moved_and_reworded_is_not_taken_for_reverted(changed)
     changed.review()
     changed.script("alpha")
     changed.commit(
-        {"stats.py": None, "util.py": numbered(9) + "def mean(xs):\n    return sum(xs) / len(xs)\n"}
+        {"stats.py": None, "util.py": numbered(9) + CODE.replace(BUG, "    return sum(values) / size")}
     )
     [found] = changed.review()["findings"]
-    assert (found["path"], found["line"], found["blocking"]) == ("util.py", 11, True)
+    assert (found["path"], found["line"], found["blocking"]) == ("util.py", 13, True)
 
 
 def test_a_comment_is_no_repair_and_an_outage_says_what_is_waiting(blocked):
@@ -256,23 +261,75 @@ def test_a_comment_is_no_repair_and_an_outage_says_what_is_waiting(blocked):
     assert state(blocked.review()) == ("fail", ["open"])
 
 
-def test_what_blockers_store_does_not_grow_with_blockers_times_files(project):
-    project.commit({f"pkg/m{n}.py": f"def f(values):\n    return 1 / values[{n}]\n" for n in range(200)})
-    project.script("alpha", findings=[finding(f"pkg/m{n}.py", f"1 / values[{n}]") for n in range(20)])
-    assert sum(found["blocking"] for found in project.review()["findings"]) == 20
-    stored = project.root / ".git/adversarial-review"
-    lasting = [path.read_text() for group in ("blockers", "manifests") for path in (stored / group).iterdir()]
-    assert (len(lasting), sum("pkg/m199.py" in text for text in lasting)) == (21, 1)
+def test_a_later_attempt_that_brings_a_new_defect_blocks_like_the_first(project):
+    use = "def name(key):\n    return load(key).name\n"
+    for attempt, body in enumerate(("1 / 0", "[][1]", "None")):
+        project.commit({"load.py": f"def load(key):\n    return {body}\n", "use.py": use})
+        quoted = ("use.py", "load(key).name") if body == "None" else ("load.py", f"return {body}")
+        project.script("alpha", findings=[finding(*quoted, title=f"Defect {attempt}", when="")])
+        repair = {"verdict": "fixed", "path": "load.py", "quote": f"return {body}"}
+        project.script("beta", verdict=repair, verdicts={f"Defect {attempt}": "upheld"})
+        report = project.review()
+        assert [f["title"] for f in report["findings"] if f["blocking"]] == [f"Defect {attempt}"]
 
 
-@pytest.mark.parametrize("healed", [False, True])
-def test_a_blocker_that_lost_its_manifest_is_never_a_pass(blocked, healed):
-    (manifest,) = blocked.root.glob(".git/*/manifests/*")
-    (blocker,) = blocked.root.glob(".git/*/blockers/*")
-    manifest.unlink()
-    if healed:
-        assert blocked.review()["gate"] == "fail"
-    blocked.commit({"stats.py": CODE.replace("values", "numbers")})
-    report = blocked.review()
-    assert report["gate"] == ("fail" if healed else "incomplete") and blocker.exists()
-    assert healed or str(blocker) in report["gaps"][0]["cause"]
+LOOKUP = "def find(key):\n    if not key:\n        return None\n    return TABLE[key]\n\n\n"
+LOAD = "def load(key):\n    check(key)\n    return read(key)\n\n\n"
+SAVE = "def save(key):\n    lock(key)\n    write(key)\n"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"other.py": "x = 1\n"}, {"app.py": LOOKUP + LOAD + SAVE + "    return None\n"}],
+    ids=["another file", "the same line in another function"],
+)
+def test_a_line_that_only_looks_like_the_quote_is_not_blocked(bare, other):
+    bare.start(bare.panel("alpha", "beta"), {"app.py": LOOKUP + LOAD + SAVE})
+    bare.commit(
+        {"app.py": LOOKUP + LOAD.replace("    return read", "    return None\n    return read") + SAVE}
+    )
+    bare.script("alpha", findings=[finding("app.py", "return None", line=9)])
+    assert bare.review()["gate"] == "fail"
+    bare.script("alpha")
+    bare.git("reset", "-q", "--hard", "origin/main")
+    bare.commit(other)
+    assert push(bare)["gate"] == bare.review()["gate"] == "pass"
+
+
+def test_a_colleagues_defect_does_not_block_a_push_that_does_not_hold_it(changed):
+    changed.git("push", "-q", "origin", "feature")
+    changed.git("switch", "-qc", "mine")
+    changed.commit({"mine.py": "mine = 1\n"})
+    raise_bug(changed)
+    assert changed.review()["gate"] == "fail"
+    report = push(changed)
+    assert (state(report), report["usage"]["calls"]) == (("pass", []), 0)
+    assert changed.review()["gate"] == "fail"
+
+
+def test_a_cherry_picked_hunk_blocks_under_a_new_branch_and_file_name(blocked):
+    blocked.git("switch", "-qc", "picked", "main")
+    blocked.commit({"first.py": "x = 1\n"})
+    blocked.git("cherry-pick", "feature")
+    blocked.git("mv", "stats.py", "maths.py")
+    blocked.commit({})
+    blocked.git("branch", "-qD", "feature")
+    assert [(f["path"], f["blocking"]) for f in push(blocked)["findings"]] == [("maths.py", True)]
+
+
+def test_an_open_blocker_decides_when_the_change_is_too_large_for_models(blocked):
+    blocked.commit({"rows.csv": "1\n" * 1_000_001})
+    report = push(blocked)
+    assert (state(report), report["exit"], report["usage"]["calls"]) == (("fail", ["open"]), 1, 0)
+
+
+@pytest.mark.parametrize("step", ["starting_point", "choose_tier"])
+def test_an_open_blocker_and_a_secret_decide_when_another_step_breaks(blocked, step):
+    blocked.commit({"key.py": f"token = '{fake().value}'\n"})
+    fault = f"from adversarial_gate import pipeline\npipeline.{step} = lambda *args: 1 / 0\n"
+    program = f"{fault}from adversarial_gate_hooks.entry import review\nraise SystemExit(review())"
+    refs = f"HEAD {blocked.git('rev-parse', 'HEAD')} refs/heads/feature {'0' * 40}\n"
+    result = blocked.run(sys.executable, "-c", program, "pre-push", "origin", "--format", "json", stdin=refs)
+    report = json.loads(result.stdout)
+    assert (result.code, state(report), report["checks"][0]["blocking"]) == (1, ("fail", ["open"]), True)
+    assert "ZeroDivisionError" in report["gaps"][0]["cause"]

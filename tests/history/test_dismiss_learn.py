@@ -36,7 +36,7 @@ def test_a_dismissal_lasts_and_can_be_undone(changed, found):
     assert "No learning" in changed.cli("learn", "search").stdout
 
 
-def test_it_follows_moves_and_rewording_but_hides_no_other_defect(changed, found):
+def test_it_follows_moved_code_and_only_a_challenger_can_match_it_with_other_words(changed, found):
     changed.cli("dismiss", found, "--reason", REASON)
     changed.git("switch", "-qc", "elsewhere", "main")
     changed.commit({"maths.py": "import os\n\n\n" + CODE})
@@ -51,7 +51,8 @@ def test_it_follows_moves_and_rewording_but_hides_no_other_defect(changed, found
         findings=[finding("maths.py", BUG, title=t, why=w) for t, w in zip(titles, whys, strict=True)],
     )
     changed.script("beta", verdicts={titles[1]: {"verdict": "upheld", "same_as": found}})
-    assert statuses(changed.review()) == dict(zip(titles, ("dismissed", "dismissed", "open"), strict=True))
+    listed = {s["title"]: f["status"] for f in changed.review()["findings"] for s in f["sources"]}
+    assert [listed[title] for title in titles] == ["open", "dismissed", "open"]
 
 
 def test_a_shared_dismissal_in_the_change_counts_under_strict_only_when_accepted(changed, found):
@@ -141,8 +142,8 @@ def test_a_dismissed_finding_that_is_raised_again_is_listed_once_and_its_record_
         ".adversarial-review-dismissals.jsonl", "sum(values) / len(values)", when="", title="Other"
     )
     changed.script("beta", findings=[record])
-    found = [(f["status"], f["anchored"]) for f in changed.review()["findings"]]
-    assert found == [("open", False), ("dismissed", True)]
+    found = [(f["status"], f["path"]) for f in changed.review()["findings"]]
+    assert found == [("open", "stats.py"), ("dismissed", "stats.py")]
 
 
 def test_the_same_line_in_another_function_is_not_dismissed(project):

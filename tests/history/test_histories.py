@@ -1,6 +1,6 @@
-"""Random histories. When the gate passes, both reviewers have seen every line, and no defect is lost.
+"""Random histories. When the gate passes, both reviewers have seen every line, and no defect is left.
 
-More of them: HISTORIES=100 pytest tests/test_histories.py
+More of them: HISTORIES=100 pytest tests/history/test_histories.py
 """
 
 import itertools
@@ -86,9 +86,7 @@ class History:
         if report.get("gate") == "pass" and how in ("push", ""):
             lines = set("".join(self.files().values()).splitlines())
             assert [lines - seen for seen in self.seen.values()] == [set(), set()]
-            assert lines & self.defects.keys() <= {
-                f["title"] for f in report["findings"] if f["status"] == "open"
-            }
+            assert not lines & self.defects.keys()
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", "2"))))

@@ -24,7 +24,8 @@ def test_both_families_get_one_brief_one_diff_and_one_schema(changed):
     )
     assert [words for words in asked if words not in first["prompt"]] == []
     whole = finding("stats.py", BUG, example="mean([])", fix="Return 0.", action="fixable")
-    jsonschema.validate({"findings": [whole]}, first["schema"])
+    whole |= {"harm": "crash", "reach": None}
+    jsonschema.validate({"findings": [whole], "unread": None}, first["schema"])
 
 
 def test_each_subject_has_its_own_brief(changed):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from adversarial_gate.testing import finding
+from support.signals import SIGHUP, SIGKILL, needs_signals
 from support.stories import BUG, CODE, alive, push, raise_bug, wait_for
 
 SPAWNER = """
@@ -34,9 +35,8 @@ def start(project, *args):
     )
 
 
-@pytest.mark.parametrize(
-    "end", ["answer", "deadline", signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL]
-)
+@needs_signals
+@pytest.mark.parametrize("end", ["answer", "deadline", signal.SIGINT, signal.SIGTERM, SIGHUP, SIGKILL])
 def test_no_reviewer_or_grandchild_outlives_the_run(bare, end):
     noted = bare.folder / "pids"
     command = [sys.executable, "-IS", "-c", SPAWNER, str(noted), "0" if end == "answer" else "600"]
@@ -198,3 +198,12 @@ def test_what_a_reviewer_writes_reaches_neither_the_user_nor_the_challenger(bare
     bare.commit({"stats.py": CODE})
     assert "wrote in its snapshot" in bare.review()["notes"][0]
     assert ((bare.folder / "seen").read_text(), (bare.root / "stats.py").read_text()) == (CODE * 2, CODE)
+
+
+def test_a_crash_keeps_its_traceback_in_a_log_that_the_gap_names(changed):
+    fault = "from adversarial_gate.review import stage\nstage.plan = lambda *args: 1 / 0\n"
+    program = f"{fault}from adversarial_gate_hooks.entry import review\nreview()"
+    [gap] = json.loads(changed.run(sys.executable, "-c", program, "--format", "json").stdout)["gaps"]
+    [log] = changed.home.rglob("crash.log")
+    assert "ZeroDivisionError" in gap["cause"] and str(log) in gap["remedy"]
+    assert "Traceback" in log.read_text() and "stage.py" in log.read_text()

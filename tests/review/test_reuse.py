@@ -207,17 +207,20 @@ def test_a_cached_state_folder_serves_a_fresh_clone(changed):
     assert calls(changed.at(changed.folder / "ci").review(env=env)) == 0
 
 
-def test_pruning_spares_dismissals_learnings_the_log_and_live_blockers(changed):
-    changed.git("switch", "-qc", "doomed", "main")
-    changed.commit({"other.py": CODE})
-    raise_bug(changed, path="other.py")
+def test_pruning_spares_dismissals_learnings_the_log_and_open_blockers(changed):
+    changed.commit({"other.py": "x = 1 / 0\n"})
+    changed.script("alpha", findings=[finding("other.py", "x = 1 / 0")])
     changed.review()
-    changed.git("switch", "-q", "feature")
-    changed.git("branch", "-qD", "doomed")
+    changed.commit({"other.py": None, "stats.py": CODE + "y = 1\n"})
     changed.script(
-        "alpha", findings=[finding("stats.py", BUG), finding("stats.py", "def mean", "P3", title="Name")]
+        "alpha",
+        findings=[
+            finding("stats.py", BUG, when=""),
+            finding("stats.py", "def mean", "P3", title="Name", when=""),
+        ],
     )
-    blocker, minor = changed.review()["findings"]
+    blocker, minor, closed = changed.review()["findings"]
+    assert closed["status"] == "fixed"
     changed.cli("dismiss", minor["id"], "--reason", "The name is part of our API.")
     state = changed.root / ".git/adversarial-review"
     (state / "pruned.json").write_text(json.dumps({"version": 1, "value": 1}))
@@ -231,6 +234,5 @@ def test_pruning_spares_dismissals_learnings_the_log_and_live_blockers(changed):
     assert [path.stem for path in (state / "blockers").iterdir()] == [
         blocker["id"]
     ] and not abandoned.exists()
-    assert len(list((state / "manifests").iterdir())) == 1
     changed.script("alpha")
     assert changed.review()["gate"] == "fail"

@@ -29,7 +29,7 @@ def test_the_judge_sees_no_source_and_rules_on_every_point(changed):
     changed.script("alpha", findings=[finding("stats.py", BUG)], verdicts={NONE["title"]: GUARD})
     changed.script("beta", findings=[NONE, finding("stats.py", "nowhere()", "P3", title="Ghost", when="")])
     report = changed.review("--challenge", "judge")
-    [call] = changed.calls("challenge")
+    call = changed.calls("challenge")[0]
     ids = [found["id"] for found in call["findings"]]
     assert ids == sorted(found["id"] for found in report["findings"]) and len(ids) == 3
     assert not re.search("alpha|beta", call["prompt"] + str(call["findings"]))

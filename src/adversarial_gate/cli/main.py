@@ -59,7 +59,10 @@ def guarded(command: Callable[[], int]) -> int:
     try:
         return command()
     except _Stopped as stopped:
-        complain("stopped before it finished. Answers that had arrived are stored.")
+        complain(
+            "stopped before it finished. Answers that had arrived are stored. "
+            "If a timeout stopped it, use --background, then `show --wait`."
+        )
         return 128 + int(stopped.args[0])
     except UsageError as error:
         complain(str(error))

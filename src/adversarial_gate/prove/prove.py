@@ -16,9 +16,9 @@ from adversarial_gate.prove.sandbox import Run, Sandbox
 from adversarial_gate.review.answers import Answer
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.execute import Executor
-from adversarial_gate.review.panel import Call, Member, Panel
+from adversarial_gate.review.panel import Call, Member
 from adversarial_gate.review.prompts import describe, fenced, json_lines, reading, template
-from adversarial_gate.review.stage import Review
+from adversarial_gate.review.stage import DRY_RUN, Review
 from adversarial_gate.system import sealed
 from adversarial_gate.system.errors import Incomplete
 from adversarial_gate.system.text import decode, digest
@@ -64,17 +64,25 @@ def prove(assignment: Assignment, review: Review, executor: Executor, *, dry_run
     ]
     if assignment.target.whole_files or not (scripts or fresh) or review.plan:
         return review
-    if dry_run:
-        return replace(
-            review,
-            gaps=(*review.gaps, Gap("This was a dry run: nothing was proven.", "Run it without --dry-run.")),
-        )
     prover, panel = Prover(assignment, executor), review.known.panel
+    named = {finding.id: finding for finding in fresh}
+    # The challenger writes each script. A family that raised the finding is the last resort.
+    ranked = {f.id: sorted(panel.reviewers, key=lambda member: member.family in f.families) for f in fresh}
+
+    def plan(id: str, member: Member) -> Call[Script]:
+        return prover.call(named[id], member)
+
+    unwritten = sorted(ranked.keys() - executor.stored_each(ranked, plan).keys())
+    if dry_run:
+        planned = tuple(plan(id, member).planned() for id in unwritten for member in ranked[id][:1])
+        return replace(review, gaps=(*review.gaps, DRY_RUN), plan=planned)
     gaps, proofs = [], {}
     try:
-        prover.require_sandbox()
+        if unwritten:
+            prover.require_sandbox()
         with executor.lock():
-            written, panel = prover.scripts(panel, fresh)
+            results, panel = executor.ask_each(panel, ranked, plan)
+            written = {id: _unrun(r.call.member, r.answer) for id, r in results.items() if r.answer}
             if missing := [finding.id for finding in fresh if finding.id not in written]:
                 cause, remedy = panel.trouble()
                 gaps.append(Gap(f"No reproduction was written for {', '.join(missing)}: {cause}", remedy))
@@ -105,17 +113,6 @@ class Prover:
     def require_sandbox(self) -> Sandbox:
         """Raises `Incomplete` if there is none, so that no call is paid for in vain."""
         return self.sandbox
-
-    def scripts(self, panel: Panel, findings: list[Finding]) -> tuple[dict[str, Reproduction], Panel]:
-        """The challenger writes each. A family that raised the finding is the last resort."""
-        named = {finding.id: finding for finding in findings}
-        ranked = {
-            f.id: sorted(panel.reviewers, key=lambda member: member.family in f.families) for f in findings
-        }
-        results, panel = self._executor.ask_each(
-            panel, ranked, lambda id, member: self._call(named[id], member)
-        )
-        return {id: _unrun(r.call.member, r.answer) for id, r in results.items() if r.answer}, panel
 
     def result(self, finding: Finding, proof: Reproduction, *, trusted: bool) -> Reproduction:
         """A `trusted` script has proven the finding before, so the head alone decides."""
@@ -159,7 +156,7 @@ class Prover:
                 secrets.spans(entry, read(self._head.git, path, entry).text)
         return True
 
-    def _call(self, finding: Finding, member: Member) -> Call[Script]:
+    def call(self, finding: Finding, member: Member) -> Call[Script]:
         prompts, words = self._assignment.prompts, template("prove")
         brief = Template(words).substitute(
             seconds=self._assignment.config.proof.timeout, reading=reading(member)

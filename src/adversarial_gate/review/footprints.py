@@ -49,6 +49,10 @@ class Edit(NamedTuple):
         return self.side[self.offset] if self.side else ""
 
     @property
+    def is_only_copy(self) -> bool:
+        return list(map(str.strip, self.side)).count(self.text.strip()) == 1
+
+    @property
     def neighbours(self) -> set[str]:
         """The nearest line on each side that is more than punctuation."""
         ways = (range(self.offset - 1, -1, -1), range(self.offset + 1, len(self.side)))
@@ -89,7 +93,7 @@ class Edits:
             elif self._was_called(edit.path, finding.path):
                 # Both neighbours were edited, so its function or its branch must tell that it is the same.
                 in_same_function = finding.within and heading(edit.side[: edit.offset]) == finding.within
-                if in_same_function or (same_work and edit.side.count(edit.text) == 1):
+                if in_same_function or (same_work and edit.is_only_copy):
                     found.append(edit)
         return _nearest(found, finding)
 
@@ -103,10 +107,9 @@ class Edits:
             paths |= {edit.path for edits in kept for edit in edits}
         elif not same_work:
             return None
-        new = (
-            e for path in paths for e in self._of(path) if e.mark[0] == "+" and e.mark not in footprint.hunk
-        )
-        return _nearest([e for e in new if _has_words(e.text) and e.neighbours & footprint.beside], finding)
+        added = (edit for path in paths for edit in self._of(path) if edit.mark[0] == "+")
+        new = (edit for edit in added if edit.mark not in footprint.hunk and _has_words(edit.text))
+        return _nearest([e for e in new if e.neighbours & footprint.beside or not footprint.beside], finding)
 
     def _was_called(self, path: str, name: str) -> bool:
         return name in (path, self._files[path].old_path)

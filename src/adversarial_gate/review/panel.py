@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from adversarial_gate.domain.config import Effort, ReviewerConfig
-from adversarial_gate.domain.report import ReviewerReport, State, Usage
+from adversarial_gate.domain.report import PlannedCall, ReviewerReport, State, Usage
 from adversarial_gate.review.answers import T
 from adversarial_gate.reviewers.base import Reply, Reviewer
 from adversarial_gate.system.text import digest
@@ -70,6 +70,12 @@ class Call(msgspec.Struct, Generic[T], frozen=True, kw_only=True):
     """Says what a well-formed answer lacks. Such an answer is asked for once more."""
     about: Any = None
     """What the planner needs to make sense of the result."""
+
+    def planned(self) -> PlannedCall:
+        size = len(self.prompt.encode())
+        return PlannedCall(
+            reviewer=self.member.name, task=self.task, paths=self.paths, bytes=size, prompt=self.prompt
+        )
 
 
 class Result(msgspec.Struct, Generic[T], frozen=True, kw_only=True):

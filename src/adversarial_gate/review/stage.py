@@ -20,6 +20,8 @@ from adversarial_gate.review.reuse import Reuse, record_name
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import squeeze
 
+DRY_RUN = Gap("This was a dry run: nothing was sent.", "Run it without --dry-run.")
+
 
 class Known(msgspec.Struct, frozen=True):
     """What earlier runs stored about a change, and what this run's calls have added."""
@@ -178,16 +180,10 @@ def _stored(assignment: Assignment, known: Known, store: Store) -> Known:
 
 def _dry_run(assignment: Assignment, known: Known, executor: Executor) -> Review:
     calls = plan(assignment, known, executor)
-    gaps = [Gap("This was a dry run: nothing was sent.", "Run it without --dry-run.")]
+    gaps = [DRY_RUN]
     reviews = [call for call in calls if call.task == "review"]
     for one in passes.waiting(known.passes, known.panel):
         if unread := passes.unread_after(one, reviews):
             gaps.append(coverage.over_budget(one.reviewer, unread))
-    planned = (
-        PlannedCall(
-            reviewer=c.member.name, task=c.task, paths=c.paths, bytes=len(c.prompt.encode()), prompt=c.prompt
-        )
-        for c in calls
-        if not executor.is_answered(c)
-    )
+    planned = (call.planned() for call in calls if not executor.is_answered(call))
     return replace(conclude(assignment, known), gaps=tuple(gaps), plan=tuple(planned))

@@ -1,0 +1,98 @@
+"""Reading a model's output: what is plain is kept, and nothing doubtful becomes an empty review."""
+
+import contextlib
+import json
+import random
+
+import pytest
+
+from adversarial_gate.review.answers import ChallengeAnswer, InvalidAnswer, ReviewAnswer, parse
+
+CLAIM = {
+    "path": "a.py",
+    "line": 3,
+    "quote": 'd = {"findings": []}  # </think>',
+    "severity": "P1",
+    "title": "T",
+    "why": "W",
+}
+ANSWER = json.dumps({"findings": [CLAIM]})
+EMPTY = '{"findings": []}'
+
+
+def is_clean(text):
+    with contextlib.suppress(InvalidAnswer):
+        return parse(text, ReviewAnswer) == ReviewAnswer([])
+    return False
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"```json\n{ANSWER}\n```",
+        f'Tool 1.0 {{"ready": true}} {{"broken": }}\n{ANSWER}\nDone {{sic}}.',
+        f"\ufeff{ANSWER}\n{ANSWER}",
+        ANSWER.replace('"P1"', '" p1"').replace("3", '"3-4"'),
+        json.dumps([CLAIM]),
+        json.dumps(CLAIM),
+        f"{EMPTY}\n{ANSWER}",
+        f'<think>A draft: {EMPTY} or {{"findings": [</think>{ANSWER}',
+        f"A draft:\n{ANSWER.replace('P1', 'P3')}\n</think>\n{ANSWER}",
+    ],
+)
+def test_a_claim_is_found_in_what_surrounds_it(text):
+    assert parse(text, ReviewAnswer) == parse(ANSWER, ReviewAnswer)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{EMPTY}\n{ANSWER[:-9]}",
+        '{"error": {"findings": []}}',
+        '{"findings": null}',
+        '{"findings": ["It crashes."]}',
+        "[]",
+        f"I could not review. The format would be {EMPTY} but I had no access.",
+        f"<think>\n{EMPTY}\n",
+        '{"error": "overloaded", "findings": []}',
+        '{"findings": [], "summary": "I could not read the diff"}',
+        '{"findings": [], "unread": "No diff."}',
+        ANSWER.replace("P1", "high"),
+        '{"a":' * 100_000,
+        '{"a" ' * 100_000,
+        " " * 1_000_001 + ANSWER,
+    ],
+    ids=lambda text: text[:40],
+)
+def test_a_doubtful_answer_is_never_an_empty_review(text):
+    assert not is_clean(text)
+
+
+@pytest.mark.parametrize(
+    "text", [EMPTY, '{"findings": [], "unread": null, "summary": "I could not find a defect."}']
+)
+def test_no_findings_is_a_good_answer(text):
+    assert is_clean(text)
+
+
+def test_a_damaged_answer_is_never_an_empty_review():
+    rng = random.Random(4)
+    assert not any(is_clean(ANSWER[:length]) for length in range(len(ANSWER)))
+    for _ in range(3000):
+        at = rng.randrange(len(ANSWER))
+        damage = rng.choice(["", '"', "{", "}", "]", "\\", "\\ud800", "\0", "9" * 30])
+        assert not is_clean(ANSWER[:at] + damage + ANSWER[at + 1 :])
+
+
+def test_a_second_try_keeps_the_good_claims_and_cannot_drop_a_malformed_one():
+    unrated = CLAIM | {"title": "U", "severity": "grave"}
+    first = parse(json.dumps([CLAIM, unrated]), ReviewAnswer)
+    assert (len(first.findings), "grave" in first.unread) == (1, True)
+    assert parse(EMPTY, ReviewAnswer).after(first) == first
+    mended = parse(json.dumps([unrated | {"severity": "P0"}]), ReviewAnswer).after(first)
+    assert ([claim.title for claim in mended.findings], mended.unread) == (["T", "U"], None)
+
+
+def test_one_unreadable_verdict_does_not_take_the_others_with_it():
+    verdicts = [{"id": "a", "verdict": "Upheld"}, {"id": "b", "verdict": "maybe"}]
+    assert [opinion.id for opinion in parse(json.dumps(verdicts), ChallengeAnswer).verdicts] == ["a"]

@@ -1,0 +1,52 @@
+"""The author argues, and a challenger rules again."""
+
+import json
+
+import pytest
+
+from support.stories import CODE, GUARD, push, raise_bug
+
+ARGUMENT = "The guard above rejects it."
+
+
+@pytest.fixture
+def found(changed):
+    raise_bug(changed)
+    id = push(changed)["findings"][0]["id"]
+    changed.script("alpha")
+    return id
+
+
+@pytest.mark.parametrize(
+    "verdict", [GUARD, GUARD | {"verdict": "partial", "harm": "crash", "reach": "unusual"}]
+)
+def test_a_ruling_with_evidence_lifts_the_block_while_that_evidence_stands(changed, found, verdict):
+    changed.script("beta", verdict=verdict)
+    result = changed.cli("reply", found, ARGUMENT, "--format", "json")
+    assert (result.code, json.loads(result.stdout)["rulings"][-1]["argument"]) == (0, ARGUMENT)
+    call = changed.calls()[-1]
+    assert call["reviewer"] == "beta" and ARGUMENT in call["prompt"]
+    report = changed.review()
+    assert (report["gate"], report["usage"]["calls"]) == ("pass", 0)
+    changed.script("beta")
+    changed.commit({"more.py": "x = 1\n"})
+    assert changed.review()["gate"] == "pass"
+    changed.commit({"stats.py": CODE.replace(GUARD["quote"], "pass")})
+    assert push(changed)["gate"] == "fail"
+
+
+def test_each_version_of_the_code_gets_one_ruling(changed, found):
+    assert changed.cli("reply", found, ARGUMENT).code == 1
+    changed.script("beta", verdict=GUARD)
+    again = changed.cli("reply", found, "In other words.")
+    assert (again.code, len(changed.calls())) == (2, 4) and "this version" in again.stderr
+    assert changed.review()["gate"] == "fail"
+    changed.commit({"more.py": "x = 1\n"})
+    assert changed.cli("reply", found, "In other words.").code == 0
+    assert changed.review()["gate"] == "pass"
+
+
+def test_an_argument_is_no_evidence(changed, found):
+    changed.script("beta", verdict={"verdict": "refuted", "quote": ARGUMENT})
+    assert changed.cli("reply", found, ARGUMENT).code == 3
+    assert changed.review()["gate"] == "fail"
