@@ -52,7 +52,11 @@ def test_the_table_is_right_for_reviewers_of_known_behaviour(project):
     rows += [add_case(project, "minor", blocker=False)]
     rows += [add_case(project, name, clean=True) for name in ("quiet", "noisy", "agreed")]
     alpha = [near(name) for name in ("both", "lone", "refuted", "noisy", "agreed")]
-    alpha += [near("mild", "P2"), near("minor", "P3"), finding("quiet.py", "not there", when="quiet_near")]
+    alpha += [
+        near("mild", "P2"),
+        near("minor", "P3"),
+        finding("quiet.py", "not there", "P3", when="quiet_near"),
+    ]
     beta = [near("both"), near("mild"), near("agreed"), finding("astray.py", "astray_far = 1")]
     project.script("alpha", findings=alpha)
     refuted = dict.fromkeys(("Overflow in refuted", "Overflow in noisy"), "refuted")
@@ -64,7 +68,7 @@ def test_the_table_is_right_for_reviewers_of_known_behaviour(project):
     )
 
     evaluation = json.loads(output.read_text())
-    assert table(evaluation, "caught", "false_blocks", "minor_seen", "blocked_elsewhere", "incomplete") == {
+    assert table(evaluation, "caught", "others_blocked", "minor_seen", "blocked_elsewhere", "incomplete") == {
         "alpha": ((3, 5), (2, 3), (1, 1), 0, 0),
         "beta": ((2, 5), (1, 3), (0, 1), 1, 0),
         "union": ((4, 5), (2, 3), (1, 1), 1, 0),
@@ -83,13 +87,80 @@ def test_the_table_is_right_for_reviewers_of_known_behaviour(project):
     assert result.code == 0
 
 
+def test_a_recording_is_scored_again_with_no_call(project):
+    rows = [add_case(project, "one"), add_case(project, "mild"), add_case(project, "other", clean=True)]
+    project.script("alpha", findings=[near("one"), near("mild", "P2"), near("other", "P0")])
+    cases, folder = ("--cases", write_cases(project, rows)), str(project.folder / "recording")
+    evaluate(project, *cases, "--record", folder, "--limit", "2")
+    partial = evaluate(project, *cases, "--replay", folder)["cases"]
+    assert [case["outcomes"][-1] for case in partial] == ["caught", "missed", "incomplete"]
+    assert "--record" in partial[2]["report"]["gaps"][0]["remedy"]
+    recorded = evaluate(project, *cases, "--record", folder)
+    assert (recorded["usage"]["calls"], len(project.calls())) == (3, 9)
+    kept = files_under(project.folder / "recording")
+
+    replayed = {
+        at: evaluate(project, *cases, "--replay", folder, "--block-at", at) for at in ("P0", "P1", "P2")
+    }
+
+    assert replayed["P1"]["scores"] == recorded["scores"]
+    for row in ("alpha", "gate"):
+        rates = [table(each, "caught", "others_blocked")[row] for each in replayed.values()]
+        assert rates == [((0, 2), (1, 1)), ((1, 2), (1, 1)), ((2, 2), (1, 1))]
+    assert (replayed["P2"]["usage"]["calls"], len(project.calls())) == (0, 9)
+    assert files_under(project.folder / "recording") == kept
+
+
+CHANGED_TABLE = """
+import sys
+from adversarial_gate import gate
+from adversarial_gate_hooks.entry import review
+gate._SEVERITIES["wrong"]["supported"] = "P1"
+sys.exit(review())
+"""
+
+
+def test_a_replay_applies_todays_severity_table(project):
+    project.script("alpha", findings=[near("one") | {"harm": "wrong", "reach": "supported"}])
+    cases, folder = (
+        ("--cases", write_cases(project, [add_case(project, "one")])),
+        str(project.folder / "kept"),
+    )
+    assert evaluate(project, *cases, "--record", folder)["cases"][0]["outcomes"][-1] == "missed"
+    command = [sys.executable, "-c", CHANGED_TABLE, "eval", *cases, "--replay", folder, "--format", "json"]
+    replayed = json.loads(subprocess.check_output(command, cwd=project.root, env=project.env))
+    assert (replayed["cases"][0]["outcomes"][-1], len(project.calls())) == ("caught", 3)
+
+
+def test_the_scores_use_peoples_marks(project):
+    rows = [add_case(project, "one"), add_case(project, "two", clean=True), add_case(project, "three")]
+    project.script("alpha", findings=[near("one"), near("two"), near("three")])
+    file = project.folder / "marks.jsonl"
+    options = ("--cases", write_cases(project, rows), "--record", "../kept", "--marks", str(file))
+    unmarked = project.cli("eval", *options, "--limit", "2").stdout
+    assert "Merged commits blocked" in unmarked and "false" not in unmarked.lower()
+    one, two = map(json.loads, file.read_text().splitlines())
+    assert (one["title"], one["real"], one["worth_it"]) == ("Overflow in one", None, None)
+    marked = [one | {"real": False}, two | {"real": True, "worth_it": True}]
+    edited = "\r\n".join(map(json.dumps, marked)).encode("utf-8-sig")
+    file.write_bytes(edited)
+
+    evaluation = evaluate(project, *options)
+
+    assert table(evaluation, "caught", "others_blocked")["gate"] == ((1, 2), (1, 1))
+    assert [(evaluation[rate]["count"], evaluation[rate]["of"]) for rate in ("real", "worth_it")] == [
+        (1, 2)
+    ] * 2
+    assert json.loads(file.read_bytes().removeprefix(edited + b"\n"))["title"] == "Overflow in three"
+
+
 def test_incomplete_runs_are_neither_misses_nor_clean(project):
     rows = [add_case(project, "one"), add_case(project, "two", clean=True), add_case(project, "three")]
     project.script("alpha", findings=[near("one"), near("two")])
     project.script("beta", faults={"challenge": "prose"})
     output = project.folder / "result.json"
     result = project.cli("eval", "--cases", write_cases(project, rows), "--strict", "--output", str(output))
-    scores = table(json.loads(output.read_text()), "caught", "false_blocks", "incomplete")
+    scores = table(json.loads(output.read_text()), "caught", "others_blocked", "incomplete")
     assert set(scores.values()) == {((0, 1), (0, 0), 2)}
     assert "2 cases  The challenger, beta, gave no ruling" in result.stdout
     assert result.code == 3
@@ -97,7 +168,7 @@ def test_incomplete_runs_are_neither_misses_nor_clean(project):
 
 def test_with_no_reviewer_nothing_is_counted(bare):
     evaluation = evaluate(bare, "--limit", "2")
-    assert set(table(evaluation, "caught", "false_blocks", "incomplete").values()) == {((0, 0), (0, 0), 2)}
+    assert set(table(evaluation, "caught", "others_blocked", "incomplete").values()) == {((0, 0), (0, 0), 2)}
 
 
 def test_a_reviewer_that_was_not_asked_misses_nothing(bare):
@@ -123,7 +194,7 @@ SPY = """
 import json, os, pathlib, subprocess, sys
 here = pathlib.Path.cwd()
 seen = [sys.stdin.read(), str(here), *(f"{p} {p.read_text()}" for p in here.rglob("*") if p.is_file())]
-for repository in here.parents[1].glob("*/.git"):
+for repository in pathlib.Path(os.environ["TMPDIR"]).rglob("case/.git"):
     every = ["git", f"--git-dir={repository}", "cat-file", "--batch-all-objects", "--batch"]
     seen += ["OBJECTS", subprocess.run(every, capture_output=True).stdout.decode("latin-1")]
 with open(os.environ["HOME"] + "/seen", "a") as log:
@@ -152,14 +223,16 @@ def test_reviewers_see_nothing_later_and_the_repository_is_left_alone(bare):
     assert bare.cli("learn", "add", "LATER insight", "--files", "one.py").code == 0
     row = {"commit": commit, "fix_commit": fix, "path": "one.py", "line": 1, "description": "LATER label"}
     before = files_under(bare.root)
+    cases = ("--cases", write_cases(bare, [row]))
 
-    evaluation = evaluate(bare, "--cases", write_cases(bare, [row]))
+    evaluation = evaluate(bare, *cases, "--record", "../kept")
 
     seen = (bare.home / "seen").read_text()
     assert "EARLIER house rule" in seen and "one_near = 1" in seen and "OBJECTS" in seen
     assert not [word for word in ("LATER", fix[:10], commit[:10]) if word in seen]
-    assert [hit["id"] for hit in evaluation["cases"][0]["checks"]] == ["old"]
+    assert [hit["id"] for hit in evaluation["cases"][0]["report"]["checks"]] == ["old"]
     assert "Today's rules" in evaluation["notes"][0]
+    assert evaluate(bare, *cases, "--replay", "../kept")["scores"] == evaluation["scores"]
     assert files_under(bare.root) == before
     assert not list((bare.folder / "tmp").iterdir())
 
@@ -255,6 +328,10 @@ def test_an_interrupted_run_reports_what_it_has(bare):
         (("--export", "README.md"), "it exists already"),
         (("--export", "README.md/set"), "Not a directory"),
         (("--output", "absent/result.json"), "not a file in an existing folder"),
+        (("--replay", "absent"), "Make one with --record"),
+        (("--record", "README.md"), "--record README.md: "),
+        (("--marks", "README.md"), "README.md, line 1: JSON is malformed"),
+        (("--marks", "m.json", "--output", "m.json"), "would overwrite the marks"),
         (("--limit", "0"), "not a positive whole number"),
         (("--clone", "."), "--clone goes with"),
         (("--history", "--clone", ".", "--clone", "."), "give --clone once"),

@@ -48,7 +48,7 @@ def test_a_trailer_gives_the_culprits_own_lines_and_a_neighbour(project):
     assert json.loads(again.stdout)["cases"] == [defect, clean]
     assert not project.calls()
     table = project.cli("eval", "--history").stdout
-    assert "1 presumed defect, 1 presumed clean" in table and "False blocks (presumed)" in table
+    assert "1 presumed defect, 1 merged" in table and "Merged commits blocked" in table
 
 
 def test_a_rewritten_commit_is_found_by_its_subject_and_an_insertion_by_its_neighbours(project):

@@ -3,11 +3,15 @@ import pytest
 from adversarial_gate.domain.report import Gap, Report, ReviewerReport, Usage
 from adversarial_gate.eval import tables
 from adversarial_gate.eval.cases import Case, Spot, read_cases
+from adversarial_gate.eval.clones import Selection
 from adversarial_gate.eval.intervals import bootstrap, wilson
-from adversarial_gate.eval.meter import Call
+from adversarial_gate.eval.marks import Marks
+from adversarial_gate.eval.recording import Call
 from adversarial_gate.eval.replay import Run
 from adversarial_gate.eval.scores import evaluate
 from adversarial_gate.system.errors import UsageError
+
+SELECTION = Selection("a file", [])
 
 
 @pytest.mark.parametrize(
@@ -32,28 +36,31 @@ def test_a_resampled_mean_is_near_the_normal_interval():
 
 def run(cost, gaps=(), description=""):
     calls = [
-        Call("alpha", "review", 0, 4, Usage(calls=1, input_tokens=90, output_tokens=10, cost_usd=cost)),
-        Call("beta", "review", 0, 6, Usage(calls=1)),
-        Call("alpha", "challenge", 6, 9, Usage(calls=1, cost_usd=0.5)),
+        Call(
+            "alpha", "review", 0, Usage(calls=1, seconds=4, input_tokens=90, output_tokens=10, cost_usd=cost)
+        ),
+        Call("beta", "review", 0, Usage(calls=1, seconds=6)),
+        Call("alpha", "challenge", 6, Usage(calls=1, seconds=3, cost_usd=0.5)),
     ]
     readers = tuple(ReviewerReport(name=n, family=n, state="ready", reviewed=True) for n in ("alpha", "beta"))
-    report = Report(gate="pass", reviewers=readers, gaps=gaps, usage=Usage(seconds=10))
+    report = Report(gate="pass", reviewers=readers, gaps=gaps, usage=Usage(seconds=10, cost_usd=cost + 0.5))
     return Run(Case(name="case", description=description), report, calls)
 
 
 def test_each_arm_pays_for_its_own_calls():
     runs = [run(1.0), run(3.0), run(50.0, gaps=(Gap("Down.", "Wait."),))]
-    evaluation = evaluate("a file", ["alpha", "beta"], runs, [], [])
+    evaluation = evaluate(SELECTION, ["alpha", "beta"], runs, Marks())
     costs = [(s.cost_usd and s.cost_usd.mean, s.seconds.mean, s.unpriced_calls) for s in evaluation.scores]
-    assert costs == [(2, 4, 0), (None, 6, 2), (2, 6, 2), (2, 6, 2), (2.5, 10, 2)]
+    assert costs == [(2, 4, 0), (None, 6, 2), (2, 6, 2), (2, 6, 2), (2.5, 9, 2)]
     assert (evaluation.usage.cost_usd, evaluation.usage.seconds) == (55.5, 30)
-    text = " ".join(tables.render(evaluation).split())
+    text = " ".join(tables.render(SELECTION, evaluation).split())
     assert "alpha alone 1.0 100 $2.00 ($1.00-$3.00) 4.0 (4.0-4.0)" in text
     assert "gate 3.0 100 at least $2.50" in text
 
 
 def test_a_description_stays_text():
-    text = tables.render(evaluate("a file", ["alpha"], [run(1.0, description="\x1b[2J\n::error::x")], [], []))
+    runs = [run(1.0, description="\x1b[2J\n::error::x")]
+    text = tables.render(SELECTION, evaluate(SELECTION, ["alpha"], runs, Marks()))
     assert "\x1b" not in text and "\n::" not in text and "error" in text
 
 

@@ -1,9 +1,9 @@
 """A change with a known answer, and the file format that lists such commits."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -14,6 +14,7 @@ NEAR = 5
 """A finding this many lines from a defect is taken to be about it."""
 _MOST_ERRORS = 10
 
+T = TypeVar("T")
 Line = Annotated[int, msgspec.Meta(ge=0)]
 
 
@@ -46,6 +47,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     blocker: bool = True
     """Whether the defect is serious enough to block."""
     clean: bool = False
+    """No defect is known. A merged commit may have one all the same."""
     presumed: bool = False
     """The label is inferred from history, and nobody has confirmed it."""
     description: str = ""
@@ -56,9 +58,10 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def label(self) -> str:
-        return "presumed " * self.presumed + (
-            "clean" if self.clean else "defect" if self.blocker else "minor"
-        )
+        if self.clean:
+            return "merged" if self.commit else "clean"
+        label = "defect" if self.blocker else "minor"
+        return f"presumed {label}" if self.presumed else label
 
     def is_at(self, path: str, line: int, end_line: int = 0) -> bool:
         """Whether a finding on these lines is at the defect."""
@@ -68,33 +71,34 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return any(spot.is_near(path, line, end_line) for spot in spots)
 
 
-def read_cases(path: Path) -> list[Case]:
+def read_rows(path: Path, parse: Callable[[str], T]) -> list[T]:
     try:
         lines = split_lines(decode(path.read_bytes()))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from None
-    cases, errors = [], []
+    rows, errors = [], []
     for number, line in enumerate(lines, 1):
         try:
-            cases += [_parse(line)] if line.strip() else []
+            rows += [parse(line)] if line.strip() else []
         except (ValueError, RecursionError) as error:
             errors.append(f"{path}, line {number}: {error}")
+    if len(errors) > _MOST_ERRORS:
+        errors[_MOST_ERRORS:] = [f"and {len(errors) - _MOST_ERRORS} more."]
     if errors:
-        more = [f"and {len(errors) - _MOST_ERRORS} more."] * (len(errors) > _MOST_ERRORS)
-        raise UsageError("\n".join(errors[:_MOST_ERRORS] + more))
-    if not cases:
-        raise UsageError(f"{path}: it holds no cases. Each line is one JSON object with a `commit`.")
-    return list(dict.fromkeys(cases))
+        raise UsageError("\n".join(errors))
+    return rows
+
+
+def read_cases(path: Path) -> list[Case]:
+    if cases := read_rows(path, _parse):
+        return list(dict.fromkeys(cases))
+    raise UsageError(f"{path}: it holds no cases. Each line is one JSON object with a `commit`.")
 
 
 def encode_cases(cases: Iterable[Case]) -> bytes:
-    return b"".join(msgspec.json.encode(row) + b"\n" for row in _rows(cases))
-
-
-def _rows(cases: Iterable[Case]) -> Iterator[dict[str, object]]:
     """`blocker` is spelt out, as it is the field that a person corrects most."""
-    for case in cases:
-        yield msgspec.to_builtins(case) | ({} if case.clean else {"blocker": case.blocker})
+    rows = (msgspec.to_builtins(case) | ({} if case.clean else {"blocker": case.blocker}) for case in cases)
+    return msgspec.json.Encoder().encode_lines(rows)
 
 
 def _parse(line: str) -> Case:

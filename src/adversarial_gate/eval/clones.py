@@ -2,12 +2,13 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 
 from adversarial_gate.domain.config import Config
+from adversarial_gate.eval.bundle import Sample
 from adversarial_gate.eval.cases import Case
 from adversarial_gate.resolve.config_files import combine, from_folder, from_tree
 from adversarial_gate.system import process
@@ -27,6 +28,17 @@ class Commit(msgspec.Struct, frozen=True, kw_only=True):
 class Missing(msgspec.Struct, frozen=True):
     case: Case
     reason: str
+
+
+class Selection(msgspec.Struct):
+    source: str
+    found: list[Sample | Commit]
+    missing: list[Missing] = []
+    notes: list[str] = []
+
+    @property
+    def cases(self) -> list[Case]:
+        return [each.case for each in self.found]
 
 
 @contextlib.contextmanager
@@ -59,14 +71,20 @@ def own_configs(git: Git) -> list[Config]:
     return [combine(from_tree(git, "HEAD", str(git.git_dir))), combine(from_folder(git.root))]
 
 
-def locate(case: Case, repositories: Sequence[Git]) -> Commit | Missing:
+def locate(source: str, cases: Iterable[Case], repositories: Sequence[Git]) -> Selection:
+    located = [_locate(case, repositories) for case in cases]
+    missing = [each for each in located if isinstance(each, Missing)]
+    return Selection(source, [each for each in located if isinstance(each, Commit)], missing)
+
+
+def _locate(case: Case, repositories: Sequence[Git]) -> Commit | Missing:
     """Commit ids are the same everywhere, so a clone's name and remotes don't matter."""
     where = f"a clone of {case.repo}" if case.repo else "a clone that has it"
     reason = f"The commit was not found. Fetch it, or name {where} with --clone."
     for git in repositories:
         if not (commit := git.commit(case.commit)):
             continue
-        base = parent_tree(git, commit)
+        base = _parent_tree(git, commit)
         if base is None:
             reason = "Its parent is missing from a shallow clone. Run `git fetch --unshallow` there."
         elif case.path and not any(git.object_id(f"{tree}:{case.path}") for tree in (commit, base)):
@@ -76,7 +94,7 @@ def locate(case: Case, repositories: Sequence[Git]) -> Commit | Missing:
     return Missing(case, reason)
 
 
-def parent_tree(git: Git, commit: str) -> str | None:
+def _parent_tree(git: Git, commit: str) -> str | None:
     """Read from the commit itself, as a shallow clone would pass its oldest commit off as a root."""
     parent = re.match(rb"tree \w+\nparent (\w+)", git.run("cat-file", "commit", commit))
     return git.object_id(f"{parent[1].decode()}^{{tree}}") if parent else git.empty_tree

@@ -34,10 +34,13 @@ def wilson(outcomes: Sequence[bool]) -> Rate:
     return Rate(count, total, *(round(abs(x), 4) for x in (count / total, centre - half, centre + half)))
 
 
-def bootstrap(values: Sequence[float]) -> Mean | None:
-    """Costs and times are skewed, so the interval comes from resampling."""
-    if len(values) < 2:
-        return Mean(values[0]) if values else None
+def bootstrap(reported: Sequence[float | None]) -> Mean | None:
+    """Costs and times are skewed, so the interval comes from resampling. What is not reported counts as 0."""
+    if all(value is None for value in reported):
+        return None
+    values = [value or 0 for value in reported]
+    if len(values) == 1:
+        return Mean(values[0])
     draw = random.Random(0)
     means = sorted(fmean(draw.choices(values, k=len(values))) for _ in range(_RESAMPLES))
     tail = _RESAMPLES // 40

@@ -13,6 +13,7 @@ from adversarial_gate.resolve.changes import differing, read_files
 from adversarial_gate.resolve.inert import is_inert
 from adversarial_gate.system.errors import Incomplete
 from adversarial_gate.system.git import Git
+from adversarial_gate.system.text import count
 
 MOST_LINES, MOST_FILES = 2000, 100
 _NEIGHBOURS = 50
@@ -38,7 +39,7 @@ class _Blame(NamedTuple):
 class Miner:
     def __init__(self, git: Git, config: Config, repo: str) -> None:
         self._git, self._config, self._repo = git, config, repo
-        self.skipped: Counter[str] = Counter()
+        self._skipped: Counter[str] = Counter()
         """Named commits that are no use as cases, by reason."""
         records = self._log("%H%n%P%n%s") if git.commit("HEAD") else []
         self._history = [
@@ -49,23 +50,29 @@ class Miner:
         for entry in self._history:
             self._by_subject.setdefault(entry.subject, []).append(entry)
         self._blamed: dict[str, _Blame] = {}
-        self._not_clean: set[str] = set()
+        self._involved: set[str] = set()
         if self._history:
             self._read_messages()
 
-    @property
-    def named(self) -> int:
-        return len(self._blamed)
+    def note(self) -> str:
+        sentences = [
+            f"Reverts and `Fixes:` trailers name {count(len(self._blamed), 'commit')} of this history."
+        ]
+        if skipped := "; ".join(f"{reason}: {times}" for reason, times in self._skipped.items()):
+            sentences.append(f"Left out: {skipped}.")
+        if (self._git.common_dir / "shallow").exists():
+            sentences.append("The clone is shallow: `git fetch --unshallow` may give more.")
+        return " ".join(sentences)
 
     def cases(self) -> Iterator[Case]:
         """Newest first: each defect, then a commit of the same age that nothing blames."""
         for culprit in sorted(self._by_id[id] for id in self._blamed):
             if reason := self._no_defect(culprit) or self._unfit(culprit):
-                self.skipped[reason] += 1
+                self._skipped[reason] += 1
                 continue
             yield self._defect(culprit)
             if clean := self._neighbour(culprit):
-                self._not_clean.add(clean.id)
+                self._involved.add(clean.id)
                 yield Case(
                     repo=self._repo, commit=clean.id, clean=True, presumed=True, description=clean.subject
                 )
@@ -83,9 +90,9 @@ class Miner:
             for name, subject, reverted in named:
                 if culprit := self._find(name, subject, fix):
                     self._blamed[culprit.id] = _Blame(fix, reverted)
-                    self._not_clean |= {id, *self._brought_by(culprit)}
+                    self._involved |= {id, *self._brought_by(culprit)}
                 elif not name.isdigit():  # `Fixes: 1234567` is a ticket.
-                    self.skipped["not in this history"] += 1
+                    self._skipped["not in this history"] += 1
 
     def _find(self, name: str, subject: str, fix: _Entry) -> _Entry | None:
         """A rebase or a backport changes the id, but keeps the subject that the trailer quotes."""
@@ -126,7 +133,7 @@ class Miner:
         at = culprit.position
         older, newer = self._history[at + 1 : at + _NEIGHBOURS], self._history[max(at - _NEIGHBOURS, 0) : at]
         for entry in (*older, *reversed(newer)):
-            if entry.id not in self._not_clean and len(entry.parents) == 1 and not self._unfit(entry):
+            if entry.id not in self._involved and len(entry.parents) == 1 and not self._unfit(entry):
                 return entry
         return None
 

@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -12,64 +12,92 @@ from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.options import Options
 from adversarial_gate.domain.outcome import broken
-from adversarial_gate.domain.report import Report
+from adversarial_gate.domain.report import Gap, Report
 from adversarial_gate.eval.bundle import Files, Sample
 from adversarial_gate.eval.cases import Case
 from adversarial_gate.eval.clones import Commit, own_configs
-from adversarial_gate.eval.meter import Call, Meter
+from adversarial_gate.eval.recording import Call, Metered, copy_answers
 from adversarial_gate.resolve.config_files import combine, from_tree
 from adversarial_gate.resolve.policy import Policy, tighten
 from adversarial_gate.resolve.targets import scratch_commit
+from adversarial_gate.review.panel import Panel
+from adversarial_gate.reviewers.base import Reviewer
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import UsageError
 from adversarial_gate.system.git import Git, plain_environment, run_git
 from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import digest
+
+_NOT_RECORDED = Gap("The recording lacks an answer for this setup.", "Run it with --record to add it.")
 
 
 class Run(NamedTuple):
     case: Case
     report: Report
     calls: list[Call]
+    """Those of the recording too."""
+
+
+class _CaseSession(Session):
+    todays_panel: Panel
+    calls: list[Call]
+
+    def panel(self, policy: Policy) -> Panel:
+        """Today's reviewers, whose scripts are not in a case's repository, within the case's own limits."""
+        members = []
+        for todays, allowed in zip(self.todays_panel.members, super().panel(policy).members, strict=True):
+            if todays.reviewer and allowed.reviewer:
+                members.append(replace(todays, reviewer=cast(Reviewer, Metered(todays.reviewer, self.calls))))
+            else:
+                members.append(allowed if todays.reviewer else todays)
+        return Panel(tuple(members))
 
 
 class Replayer:
-    """Today's config says who reviews. Rules, house rules and dismissals are those from before each case."""
+    """Today's config says who reviews. Rules, house rules and dismissals are those from before each case.
 
-    def __init__(self, home: Session, policy: Policy, options: Options, clones: list[Git]) -> None:
-        self._home, self._options = home, options
+    Answers in the `recording` are reused and new ones added to it. A dry run only reads it.
+    """
+
+    def __init__(
+        self, home: Session, policy: Policy, options: Options, clones: list[Git], recording: Path | None
+    ) -> None:
+        self._home, self._options, self._recording = home, options, recording
         self._limits = {git: own_configs(git) for git in clones}
-        # A reviewer's script that lives in the repository is not in a case's, so it goes by its full path.
-        pinned = {
-            member.name: replace(policy.config.reviewers[member.name], command=member.reviewer.config.command)
-            for member in home.panel(policy).members
-            if member.reviewer and member.config.command
-        }
-        config = replace(policy.config, reviewers=policy.config.reviewers | pinned, rules=(), checks=())
-        self._policy = replace(policy, config=config, notes=())
+        self._panel = home.panel(policy)
+        self._policy = replace(policy, config=replace(policy.config, rules=(), checks=()), notes=())
 
     def run(self, source: Sample | Commit) -> Run:
-        meter = Meter()
         with tempfile.TemporaryDirectory(dir=self._home.git.scratch, ignore_cleanup_errors=True) as folder:
             try:
-                report = self._review(source, Path(folder), meter)
+                with contextlib.closing(_new_repository(source, Path(folder))) as git:
+                    return self._review(source, git)
             except Exception as error:
                 if process.stopping.is_set():
                     raise
-                report = broken(error, self._home.secrets.mask)
-        return Run(source.case, report, meter.calls)
+                return Run(source.case, broken(error, self._home.secrets.mask), [])
 
-    def _review(self, source: Sample | Commit, scratch: Path, meter: Meter) -> Report:
-        sha256 = isinstance(source, Commit) and len(source.head) == 64
-        init = ("init", "--quiet", "--template=", f"--object-format={'sha256' if sha256 else 'sha1'}", "case")
-        run_git(scratch, init, plain_environment())
-        with contextlib.closing(Git(scratch / "case", scratch, plain_environment())) as git:
-            target = _target(git, *_trees(source, git))
-            policy = replace(self._policy, config=self._config(source, git, target), trusted=target.fork)
-            store = Store(scratch / "state", writable=not self._options.no_state)
-            session = Session(self._options, git, store, self._home.progress)
-            session.registry = meter
-            return pipeline.review_target(session, target, policy)
+    def _review(self, source: Sample | Commit, git: Git) -> Run:
+        target = _target(source, git)
+        policy = replace(self._policy, config=self._config(source, git, target), trusted=target.fork)
+        store = Store(git.scratch / "state", writable=not self._options.no_state)
+        recorded = Store((self._recording or git.scratch) / digest(target.base, target.head)[:16])
+        copy_answers(recorded, store)
+        earlier = recorded.read("calls", list[Call]) or []
+        session = _CaseSession(self._options, git, store, self._home.progress)
+        session.todays_panel, session.calls = self._panel, list(earlier)
+        try:
+            report = pipeline.review_target(session, target, policy)
+            if not report.usage.reused and len(session.calls) > len(earlier):
+                del session.calls[: len(earlier)]  # They were made for other prompts or reviewers.
+        finally:
+            if not self._options.dry_run:
+                copy_answers(store, recorded)
+                recorded.write("calls", session.calls)
+        if report.plan:
+            report = replace(report, gaps=(_NOT_RECORDED,), plan=())
+        return Run(source.case, report, session.calls)
 
     def _config(self, source: Sample | Commit, git: Git, target: Target) -> Config:
         config = self._policy.config
@@ -80,28 +108,25 @@ class Replayer:
         return config
 
 
-def _trees(source: Sample | Commit, git: Git) -> tuple[str, str]:
+def _new_repository(source: Sample | Commit, scratch: Path) -> Git:
+    hashing = "sha256" if isinstance(source, Commit) and len(source.head) == 64 else "sha1"
+    run_git(scratch, ("init", "-q", "--template=", f"--object-format={hashing}", "case"), plain_environment())
+    return Git(scratch / "case", scratch, plain_environment())
+
+
+def _target(source: Sample | Commit, git: Git) -> Target:
     """Copy the two trees. No commit comes along, so neither a message nor a later object can be found."""
     if isinstance(source, Sample):
-        return _write_tree(git, source.before), _write_tree(git, source.after)
-    pack, wanted = git.git_dir / "objects" / "pack" / "pack", f"{source.base}\n{source.head}\n"
-    source.git.run("pack-objects", "--quiet", "--revs", "--window=0", str(pack), stdin=wanted.encode())
-    return source.base, source.head
+        base, head = _write_tree(git, source.before), _write_tree(git, source.after)
+    else:
+        base, head, pack = source.base, source.head, str(git.git_dir / "objects" / "pack" / "pack")
+        source.git.run("pack-objects", "-q", "--revs", "--window=0", pack, stdin=f"{base}\n{head}\n".encode())
+    fork = scratch_commit(git, base)
+    tip = scratch_commit(git, head, fork)
+    return Target(
+        base=base, head=head, base_label="base", head_label="change", commit=tip, commits=(tip,), fork=fork
+    )
 
 
 def _write_tree(git: Git, files: Files) -> str:
     return git.edited_tree(git.empty_tree, {path: ("100644", text.encode()) for path, text in files.items()})
-
-
-def _target(git: Git, base: str, head: str) -> Target:
-    fork = scratch_commit(git, base)
-    commit = scratch_commit(git, head, fork)
-    return Target(
-        base=base,
-        head=head,
-        base_label="base",
-        head_label="change",
-        commit=commit,
-        commits=(commit,),
-        fork=fork,
-    )

@@ -1,17 +1,18 @@
 """From the runs to the table: what each reviewer, their union, their agreement and the gate would block."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
+from adversarial_gate import gate
 from adversarial_gate.domain.findings import Finding, Hit
-from adversarial_gate.domain.report import Gap, Gate, ReviewerReport, Usage
+from adversarial_gate.domain.report import Report, Usage
 from adversarial_gate.eval.cases import Case
-from adversarial_gate.eval.clones import Missing
+from adversarial_gate.eval.clones import Missing, Selection
 from adversarial_gate.eval.intervals import Mean, Rate, bootstrap, wilson
-from adversarial_gate.eval.meter import Call, total
+from adversarial_gate.eval.marks import Mark, Marks
+from adversarial_gate.eval.recording import Call, total
 from adversarial_gate.eval.replay import Run
 
 Kind = Literal["reviewer", "union", "agreement", "gate"]
@@ -22,7 +23,7 @@ Outcome = Literal[
     "seen",
     "not seen",
     "passed",
-    "false block",
+    "blocked",
     "incomplete",
     "not asked",
 ]
@@ -39,7 +40,8 @@ class Score(msgspec.Struct, frozen=True, kw_only=True):
     kind: Kind
     name: str
     caught: Rate
-    false_blocks: Rate
+    others_blocked: Rate
+    """Of the changes with no known defect. Such a block may well be true."""
     minor_seen: Rate
     blocked_elsewhere: int
     """Missed defects whose change it would have stopped for another reason."""
@@ -54,79 +56,72 @@ class Score(msgspec.Struct, frozen=True, kw_only=True):
     """Calls whose vendor reported no cost. `cost_usd` leaves them out."""
 
 
-class CaseResult(msgspec.Struct, frozen=True, kw_only=True):
+class CaseResult(msgspec.Struct, frozen=True):
     case: Case
-    gate: Gate
     outcomes: tuple[Outcome, ...]
     """In the order of the scores."""
-    findings: tuple[Finding, ...]
-    checks: tuple[Hit, ...]
-    gaps: tuple[Gap, ...]
-    reviewers: tuple[ReviewerReport, ...]
-    usage: Usage
+    report: Report
 
 
 class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
-    version: int = 1
+    version: int = 2
     source: str
-    scores: tuple[Score, ...]
+    scores: list[Score]
     """The gate comes last."""
-    cases: tuple[CaseResult, ...]
-    missing: tuple[Missing, ...]
-    notes: tuple[str, ...]
+    blocks: list[Mark]
+    """The gate's blocks in complete runs. The next two rates are of those that have a mark."""
+    real: Rate
+    worth_it: Rate
+    cases: list[CaseResult]
+    missing: list[Missing]
+    notes: list[str]
     usage: Usage
-    """Of every case, counted or not."""
+    """What this run spent on every case, counted or not."""
 
 
 GATE = Arm("gate", "gate")
 
 
-def evaluate(
-    source: str, panel: Sequence[str], runs: Sequence[Run], missing: Sequence[Missing], notes: Sequence[str]
-) -> Evaluation:
+def evaluate(selection: Selection, panel: Sequence[str], runs: Sequence[Run], marks: Marks) -> Evaluation:
     arms = [Arm("reviewer", name) for name in dict.fromkeys(panel)]
     arms += [Arm("union", "union"), Arm("agreement", "agreement"), GATE]
-    usages = [_usage(GATE, run) for run in runs]
-    cases = [
-        CaseResult(
-            case=run.case,
-            gate=run.report.gate,
-            outcomes=tuple(outcome(arm, run) for arm in arms),
-            findings=run.report.findings,
-            checks=run.report.checks,
-            gaps=run.report.gaps,
-            reviewers=run.report.reviewers,
-            usage=usage,
-        )
-        for run, usage in zip(runs, usages, strict=True)
-    ]
+    blocks = [marks.of(run.case, one) for run in runs if not run.report.gaps for one in _blocks(GATE, run)]
+    worth = [False if mark.real is False else mark.worth_it for mark in blocks]
+    usages = [run.report.usage for run in runs]
     return Evaluation(
-        source=source,
-        scores=tuple(_score(arm, runs) for arm in arms),
-        cases=tuple(cases),
-        missing=tuple(missing),
-        notes=tuple(notes),
-        usage=replace(sum(usages, Usage()), seconds=round(sum(usage.seconds for usage in usages), 2)),
+        source=selection.source,
+        scores=[_score(arm, runs, marks) for arm in arms],
+        blocks=blocks,
+        real=wilson([mark.real for mark in blocks if mark.real is not None]),
+        worth_it=wilson([each for each in worth if each is not None]),
+        cases=[CaseResult(r.case, tuple(outcome(arm, r, marks) for arm in arms), r.report) for r in runs],
+        missing=selection.missing,
+        notes=selection.notes,
+        usage=msgspec.structs.replace(sum(usages, Usage()), seconds=sum(usage.seconds for usage in usages)),
     )
 
 
-def outcome(arm: Arm, run: Run) -> Outcome:
+def outcome(arm: Arm, run: Run, marks: Marks) -> Outcome:
     """A run with any gap counts for no arm, even if it blocked: counting only its hits would flatter."""
-    case, report = run.case, run.report
-    if report.gaps:
+    case = run.case
+    if run.report.gaps:
         return "incomplete"
     if not _was_asked(arm, run):
         return "not asked"
-    serious = case.clean or case.blocker
-    places = [(f.path, f.line, f.end_line) for f in report.findings if _backs(arm, f, to_block=serious)]
-    if arm == GATE:
-        places += [(hit.path, hit.line, 0) for hit in report.checks if hit.blocking]
+    blocks = _blocks(arm, run)
     if case.clean:
-        return "false block" if places else "passed"
-    found = any(case.is_at(*place) for place in places)
-    if not serious:
+        return "blocked" if blocks else "passed"
+    raised = blocks if case.blocker else _blocks(arm, run, any_severity=True)
+    found = any(_is_at(case, one) and marks.of(case, one).real is not False for one in raised)
+    if not case.blocker:
         return "seen" if found else "not seen"
-    return "caught" if found else "blocked elsewhere" if places else "missed"
+    if found:
+        return "caught"
+    return "blocked elsewhere" if blocks else "missed"
+
+
+def _is_at(case: Case, block: Finding | Hit) -> bool:
+    return case.is_at(block.path, block.line, block.end_line if isinstance(block, Finding) else 0)
 
 
 def _was_asked(arm: Arm, run: Run) -> bool:
@@ -137,54 +132,48 @@ def _was_asked(arm: Arm, run: Run) -> bool:
     return len(set(readers.values())) >= {"gate": 0, "union": 1, "agreement": 2}[arm.kind]
 
 
-def _backs(arm: Arm, finding: Finding, *, to_block: bool) -> bool:
+def _blocks(arm: Arm, run: Run, *, any_severity: bool = False) -> list[Finding | Hit]:
     """Only the gate hears the challenge. The other arms go by the severity that each reviewer gave."""
-    if not finding.anchored or finding.status == "dismissed":
-        return False
-    if arm == GATE:
-        return finding.blocking if to_block else finding.confidence != "contested"
-    sources = [source for source in finding.sources if source.severity <= "P1" or not to_block]
-    if arm.kind == "reviewer":
-        return any(source.reviewer == arm.name for source in sources)
-    return len({source.family for source in sources}) >= (1 if arm.kind == "union" else 2)
+
+    def is_raised(finding: Finding) -> bool:
+        if arm == GATE:
+            return finding.confidence != "contested" if any_severity else finding.blocking
+        sources = [
+            s for s in finding.sources if any_severity or gate.reaches(s.severity, run.report.block_at)
+        ]
+        if arm.kind == "reviewer":
+            return any(source.reviewer == arm.name for source in sources)
+        return len({source.family for source in sources}) >= (1 if arm.kind == "union" else 2)
+
+    findings = (finding for finding in run.report.findings if finding.anchored and finding.status == "open")
+    return [*filter(is_raised, findings), *(hit for hit in run.report.checks if hit.blocking and arm == GATE)]
 
 
-def _calls(arm: Arm, run: Run) -> list[Call]:
-    reviews = [call for call in run.calls if call.task == "review"]
-    return (
-        run.calls if arm == GATE else [c for c in reviews if arm.kind != "reviewer" or c.reviewer == arm.name]
-    )
+def _pays_for(arm: Arm, call: Call) -> bool:
+    return arm == GATE or (call.task == "review" and (arm.kind != "reviewer" or call.reviewer == arm.name))
 
 
-def _usage(arm: Arm, run: Run) -> Usage:
-    usage = total(_calls(arm, run))
-    return replace(usage, seconds=max(usage.seconds, run.report.usage.seconds)) if arm == GATE else usage
-
-
-def _score(arm: Arm, runs: Sequence[Run]) -> Score:
-    outcomes = [outcome(arm, run) for run in runs]
+def _score(arm: Arm, runs: Sequence[Run], marks: Marks) -> Score:
+    outcomes = [outcome(arm, run, marks) for run in runs]
     counted = [run for run, got in zip(runs, outcomes, strict=True) if got not in ("incomplete", "not asked")]
-    usages = [_usage(arm, run) for run in counted]
+    paid = [[call for call in run.calls if _pays_for(arm, call)] for run in counted]
+    usages = [total(calls) for calls in paid]
 
     def rate(hit: Outcome, *others: Outcome) -> Rate:
         return wilson([got == hit for got in outcomes if got in (hit, *others)])
-
-    def mean(measure: Callable[[Usage], float | None]) -> Mean | None:
-        values = [measure(usage) for usage in usages]
-        return bootstrap([value or 0 for value in values]) if any(v is not None for v in values) else None
 
     return Score(
         kind=arm.kind,
         name=arm.name,
         caught=rate("caught", "missed", "blocked elsewhere"),
-        false_blocks=rate("false block", "passed"),
+        others_blocked=rate("blocked", "passed"),
         minor_seen=rate("seen", "not seen"),
         blocked_elsewhere=outcomes.count("blocked elsewhere"),
         incomplete=outcomes.count("incomplete"),
         not_asked=outcomes.count("not asked"),
-        calls=mean(lambda usage: usage.calls),
-        tokens=mean(lambda usage: usage.input_tokens + usage.output_tokens or None),
-        cost_usd=mean(lambda usage: usage.cost_usd),
-        seconds=mean(lambda usage: usage.seconds),
-        unpriced_calls=sum(call.usage.cost_usd is None for run in counted for call in _calls(arm, run)),
+        calls=bootstrap([usage.calls for usage in usages]),
+        tokens=bootstrap([usage.input_tokens + usage.output_tokens or None for usage in usages]),
+        cost_usd=bootstrap([usage.cost_usd for usage in usages]),
+        seconds=bootstrap([usage.seconds for usage in usages]),
+        unpriced_calls=sum(call.usage.cost_usd is None for calls in paid for call in calls),
     )

@@ -1,10 +1,10 @@
 """An evaluation, and a list of cases, for the terminal."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from adversarial_gate.eval.cases import Case
-from adversarial_gate.eval.clones import Missing
+from adversarial_gate.eval.clones import Selection
 from adversarial_gate.eval.intervals import Mean, Rate
 from adversarial_gate.eval.scores import Evaluation, Score
 from adversarial_gate.reporters.page import Page
@@ -13,85 +13,73 @@ from adversarial_gate.system.text import count
 
 _PRESUMED = (
     "Presumed labels come from history: a reverted or fixed commit may have had no serious defect, and one "
-    "that nothing blames may have one. Read the gate's errors before you trust the rates."
+    "that nothing blames may have one. Read the findings before you trust the rates."
 )
 
 
-def render(evaluation: Evaluation) -> str:
-    page, cases = Page(), [result.case for result in evaluation.cases]
-    page.text(_summary(evaluation.source, cases))
-    page.blank()
-    _rates(page, evaluation.scores, presumed=any(case.clean and case.presumed for case in cases))
-    page.blank()
-    _costs(page, evaluation.scores)
+def render(selection: Selection, evaluation: Evaluation) -> str:
+    page, results = Page(), evaluation.cases
+    cases = [result.case for result in results]
+    others = "Merged commits blocked" if any(case.commit for case in cases) else "Twins blocked"
+    _section(page, _summary(selection, cases), _rates(evaluation.scores, others))
+    _section(page, "Per case", [("", "Calls", "Tokens", "Cost", "Seconds"), *map(_costs, evaluation.scores)])
     page.blank()
     page.text(f"Ranges are 95% intervals. Spent in all: {spent(evaluation.usage)}.")
-    errors = [
+    marks = [("Real", _rate(evaluation.real)), ("Worth stopping for", _rate(evaluation.worth_it))]
+    if unmarked := sum(mark.real is None for mark in evaluation.blocks):
+        marks.append(("Not marked", f"{unmarked}; see --marks"))
+    if evaluation.blocks:
+        _section(page, f"The gate's {count(len(evaluation.blocks), 'block')}, as people marked them", marks)
+    surprises = [
         (result.outcomes[-1], result.case.title, result.case.description)
-        for result in evaluation.cases
-        if result.outcomes[-1] in ("missed", "blocked elsewhere", "false block")
+        for result in results
+        if result.outcomes[-1] in ("missed", "blocked elsewhere", "blocked")
     ]
-    _section(page, "The gate's errors", errors)
-    gaps = Counter(gap for result in evaluation.cases for gap in result.gaps)
+    _section(page, "Where the gate differs from the label", surprises)
+    gaps = Counter(gap for result in results for gap in result.report.gaps)
     causes = [(count(times, "case"), f"{sentence(gap.cause)} {gap.remedy}") for gap, times in gaps.items()]
     _section(page, "Incomplete, and left out of every rate", causes)
-    absent = {
-        r.name: r for result in evaluation.cases for r in result.reviewers if not (r.reviewed or result.gaps)
-    }
-    _section(page, "Not asked", [(r.name, sentence(r.detail)) for r in absent.values() if r.detail])
-    _ending(page, cases, evaluation.missing, evaluation.notes)
-    return str(page)
+    reviewers = (one for result in results if not result.report.gaps for one in result.report.reviewers)
+    absent = {one.name: sentence(one.detail) for one in reviewers if one.detail and not one.reviewed}
+    _section(page, "Not asked", list(absent.items()))
+    return _finished(page, selection)
 
 
-def render_list(source: str, cases: Sequence[Case], missing: Sequence[Missing], notes: Sequence[str]) -> str:
-    page = Page()
-    rows = [(case.title, case.label, _where(case), case.description) for case in cases]
-    _section(page, _summary(source, cases), rows)
-    _ending(page, cases, missing, notes)
-    return str(page)
+def render_list(selection: Selection) -> str:
+    page, cases = Page(), selection.cases
+    places = (f"{case.path}:{case.line}" if case.line else case.path or "" for case in cases)
+    rows = [(case.title, case.label, at, case.description) for case, at in zip(cases, places, strict=True)]
+    _section(page, _summary(selection, cases), rows)
+    return _finished(page, selection)
 
 
-def _summary(source: str, cases: Sequence[Case]) -> str:
-    labels = sorted(Counter(case.label for case in cases).items(), key=lambda item: "clean" in item[0])
-    return f"{count(len(cases), 'case')} from {source}: {', '.join(f'{n} {label}' for label, n in labels)}."
+def _summary(selection: Selection, cases: Sequence[Case]) -> str:
+    labels = Counter(case.label for case in sorted(cases, key=lambda case: case.clean))
+    numbers = ", ".join(f"{number} {label}" for label, number in labels.items())
+    return f"{count(len(cases), 'case')} from {selection.source}: {numbers}."
 
 
-def _where(case: Case) -> str:
-    return f"{case.path}:{case.line}" if case.line else case.path or ""
-
-
-def _rates(page: Page, scores: Sequence[Score], *, presumed: bool) -> None:
-    false_blocks = "False blocks (presumed)" if presumed else "False blocks"
-    columns: dict[str, Callable[[Score], str]] = {
-        "Serious defects caught": lambda score: _rate(score.caught),
-        false_blocks: lambda score: _rate(score.false_blocks),
+def _rates(scores: Sequence[Score], others: str) -> list[tuple[str, ...]]:
+    columns = {
+        "": [_name(score) for score in scores],
+        "Serious defects caught": [_rate(score.caught) for score in scores],
+        others: [_rate(score.others_blocked) for score in scores],
     }
     if any(score.minor_seen.of for score in scores):
-        columns["Minor defects seen"] = lambda score: _rate(score.minor_seen)
+        columns["Minor defects seen"] = [_rate(score.minor_seen) for score in scores]
     if any(score.not_asked for score in scores):
-        columns["Not asked"] = lambda score: str(score.not_asked)
-    _columns(page, "", scores, columns | {"Incomplete": lambda score: str(score.incomplete)})
+        columns["Not asked"] = [str(score.not_asked) for score in scores]
+    columns["Incomplete"] = [str(score.incomplete) for score in scores]
+    return [tuple(columns), *zip(*columns.values(), strict=True)]
 
 
-def _costs(page: Page, scores: Sequence[Score]) -> None:
-    def cost(score: Score) -> str:
-        mean = _mean(score.cost_usd, dollars)
-        return f"at least {mean}" if score.cost_usd and score.unpriced_calls else mean
-
-    columns: dict[str, Callable[[Score], str]] = {
-        "Calls": lambda score: f"{score.calls.mean:.1f}" if score.calls else "-",
-        "Tokens": lambda score: f"{score.tokens.mean:,.0f}" if score.tokens else "-",
-        "Cost": cost,
-        "Seconds": lambda score: _mean(score.seconds, "{:.1f}".format),
-    }
-    _columns(page, "Per case", scores, columns)
-
-
-def _columns(
-    page: Page, corner: str, scores: Sequence[Score], columns: dict[str, Callable[[Score], str]]
-) -> None:
-    rows = [(_name(score), *(cell(score) for cell in columns.values())) for score in scores]
-    _table(page, [(corner, *columns), *rows])
+def _costs(score: Score) -> tuple[str, ...]:
+    calls = f"{score.calls.mean:.1f}" if score.calls else "-"
+    tokens = f"{score.tokens.mean:,.0f}" if score.tokens else "-"
+    cost = _mean(score.cost_usd, dollars)
+    if score.cost_usd and score.unpriced_calls:
+        cost = f"at least {cost}"
+    return _name(score), calls, tokens, cost, _mean(score.seconds, "{:.1f}".format)
 
 
 def _name(score: Score) -> str:
@@ -111,20 +99,19 @@ def _mean(mean: Mean | None, show: Callable[[float], str]) -> str:
     return show(mean.mean) + spread
 
 
-def _ending(page: Page, cases: Sequence[Case], missing: Sequence[Missing], notes: Sequence[str]) -> None:
-    _section(page, f"{count(len(missing), 'case')} missing", [(m.case.title, m.reason) for m in missing])
-    if any(case.presumed for case in cases):
-        notes = [*notes, _PRESUMED]
+def _finished(page: Page, selection: Selection) -> str:
+    missing = [(each.case.title, each.reason) for each in selection.missing]
+    _section(page, f"{count(len(missing), 'case')} missing", missing)
+    notes = list(selection.notes)
+    if any(case.presumed for case in selection.cases):
+        notes.append(_PRESUMED)
     for note in notes:
         page.blank()
         page.text(note)
+    return str(page)
 
 
 def _section(page: Page, heading: str, rows: Sequence[Sequence[str]]) -> None:
     if rows:
         page.heading(heading)
-        _table(page, rows)
-
-
-def _table(page: Page, rows: Iterable[Sequence[str]]) -> None:
-    page.table([[(text, "") for text in row] for row in rows])
+        page.table([[(text, "") for text in row] for row in rows])

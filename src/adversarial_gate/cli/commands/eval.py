@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from adversarial_gate import pipeline
@@ -17,9 +16,9 @@ from adversarial_gate.cli.opening import open_session
 from adversarial_gate.cli.output import check_destination
 from adversarial_gate.domain.config import Config
 from adversarial_gate.eval import bundle, scores, tables
-from adversarial_gate.eval.bundle import Sample
 from adversarial_gate.eval.cases import encode_cases, read_cases
-from adversarial_gate.eval.clones import Commit, Missing, locate, name_of, open_clone
+from adversarial_gate.eval.clones import Selection, locate, name_of, open_clone
+from adversarial_gate.eval.marks import Marks
 from adversarial_gate.eval.mining import Miner
 from adversarial_gate.eval.replay import Replayer, Run
 from adversarial_gate.reporters.json import dumps
@@ -37,16 +36,9 @@ _LATER_RULES = (
 )
 
 
-class _Selection(msgspec.Struct, kw_only=True):
-    source: str
-    found: list[Sample | Commit]
-    missing: list[Missing] = []
-    notes: list[str] = []
-
-
 def main(argv: Sequence[str]) -> int:
     args = _parse(argv)
-    options = arguments.options_from(args)
+    options, marks = arguments.options_from(args), Marks(args.marks)
     # This session only reads. Each case gets a repository and a store of its own.
     reading = replace(options, no_state=True, staged=True)
     with open_session(reading, anywhere=True) as home, contextlib.ExitStack() as stack:
@@ -56,24 +48,32 @@ def main(argv: Sequence[str]) -> int:
         if args.export:
             _export(selection, args.export)
         if args.list or args.dry_run or args.export:
-            _list(selection, args)
+            data = {"version": 1, "source": selection.source, "cases": selection.cases}
+            data |= {"missing": selection.missing, "notes": selection.notes}
+            _deliver(tables.render_list(selection), data, args)
             return 0
         if process.ACTIVE in os.environ:
             raise UsageError("This was started from inside a review, where no reviewer can be called.")
-        selection.notes += [
-            *policy.notes,
-            *[_LATER_RULES] * bool(policy.config.rules or policy.config.checks),
-        ]
+        selection.notes += policy.notes
+        if policy.config.rules or policy.config.checks:
+            selection.notes.append(_LATER_RULES)
+        if args.record:
+            with _writing("--record", args.record):
+                args.record.mkdir(exist_ok=True)
+        options = replace(options, dry_run=bool(args.replay))
+        replayer = Replayer(home, policy, options, clones, args.record or args.replay)
         runs: list[Run] = []
         try:
-            for run in _replay(Replayer(home, policy, options, clones), selection, args.jobs):
-                runs.append(run)
-                result = scores.outcome(scores.GATE, run)
-                home.progress.say(one_line(f"{len(runs)}/{len(selection.found)} {run.case.title}: {result}"))
+            with ThreadPoolExecutor(args.jobs) as pool:
+                for run in pool.map(replayer.run, selection.found):
+                    runs.append(run)
+                    result = f"{run.case.title}: {scores.outcome(scores.GATE, run, marks)}"
+                    home.progress.say(one_line(f"{len(runs)}/{len(selection.found)} {result}"))
         finally:  # What was paid for is reported, even after Ctrl-C.
             if runs:
-                _report(selection, policy.config.panel, runs, args)
-    return 3 if options.strict and (selection.missing or any(run.report.gaps for run in runs)) else 0
+                _report(selection, policy.config.panel, runs, marks, args)
+    incomplete = selection.missing or any(run.report.gaps for run in runs)
+    return 3 if options.strict and incomplete else 0
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -86,14 +86,14 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     add("--clone", metavar="DIR", type=Path, action="append", default=[], help="look here too; repeatable")
     add("--limit", metavar="N", type=_positive, help=f"the first N cases ({HISTORY_CASES} with --history)")
     add("--list", action="store_true", help="show the cases, and call no model")
-    add(
-        "--export",
-        metavar="PATH",
-        type=Path,
-        help="also save them: a case file, or the bundled set's folders",
-    )
+    add("--export", metavar="PATH", type=Path, help="also save them, as a case file or as folders")
     arguments.add_review(parser)
-    add = parser.add_argument_group("the run").add_argument
+    run = parser.add_argument_group("the run")
+    add = run.add_mutually_exclusive_group().add_argument
+    add("--record", metavar="DIR", type=Path, help="keep the answers here, and reuse those that it has")
+    add("--replay", metavar="DIR", type=Path, help="score recorded answers, and call no model")
+    add = run.add_argument
+    add("--marks", metavar="FILE", type=Path, help="list the blocks here for marking, and use the marks")
     add("--jobs", metavar="N", type=_positive, default=1, help="cases to run at once")
     add("--format", choices=("terminal", "json"), type=str.lower)
     add("--output", metavar="FILE", type=Path, help="write the report to this file")
@@ -102,9 +102,16 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         parser.error("--clone goes with --cases or --history")
     if args.history and len(args.clone) > 1:
         parser.error("--history reads one repository; give --clone once")
+    if args.record and args.no_state:
+        parser.error("--record stores answers, which --no-state forbids")
+    if args.replay and not args.replay.is_dir():
+        raise UsageError(f"--replay {args.replay}: there is no such folder. Make one with --record.")
+    if args.marks and not args.marks.parent.is_dir():
+        raise UsageError(f"--marks {args.marks}: there is no such folder.")
     check_destination(args.output)
-    if args.output and args.cases and args.output.resolve() == args.cases.resolve():
-        raise UsageError(f"--output {args.output} would overwrite the cases.")
+    for name, path in (("cases", args.cases), ("marks", args.marks)):
+        if path and args.output and path.resolve() == args.output.resolve():
+            raise UsageError(f"--output {args.output} would overwrite the {name}.")
     if args.export and os.path.lexists(args.export):
         raise UsageError(f"--export {args.export}: it exists already. Name a new path.")
     return args
@@ -116,72 +123,48 @@ def _positive(value: str) -> int:
     return int(value)
 
 
-def _select(args: argparse.Namespace, home: Session, clones: list[Git], config: Config) -> _Selection:
+def _select(args: argparse.Namespace, home: Session, clones: list[Git], config: Config) -> Selection:
     if args.history:
         if not (clones or home.in_repository):
             raise UsageError("--history needs a repository: run it in one, or name one with --clone.")
         return _mine(clones[0] if clones else home.git, config, args.limit or HISTORY_CASES)
     if not args.cases:
-        return _Selection(source="the bundled set", found=[*bundle.samples()[: args.limit]])
-    located = [locate(case, [*clones, home.git]) for case in read_cases(args.cases)]
-    found, missing = (
-        [c for c in located if isinstance(c, Commit)],
-        [m for m in located if isinstance(m, Missing)],
-    )
-    if not found:
-        reasons = "".join(f"\n  {one_line(f'{each.case.title}: {each.reason}')}" for each in missing[:20])
-        raise UsageError(f"{args.cases}: none of its {count(len(missing), 'case')} can be replayed.{reasons}")
-    return _Selection(source=str(args.cases), found=[*found[: args.limit]], missing=missing)
+        return Selection("the bundled set", [*bundle.samples()[: args.limit]])
+    selection = locate(str(args.cases), read_cases(args.cases), [*clones, home.git])
+    if not selection.found:
+        reasons = [one_line(f"{each.case.title}: {each.reason}") for each in selection.missing]
+        heading = f"{args.cases}: none of its {count(len(reasons), 'case')} can be replayed."
+        raise UsageError("\n  ".join([heading, *reasons[:20]]))
+    return replace(selection, found=selection.found[: args.limit])
 
 
-def _mine(git: Git, config: Config, limit: int) -> _Selection:
+def _mine(git: Git, config: Config, limit: int) -> Selection:
     name = name_of(git)
     miner = Miner(git, config, name)
-    located = [locate(case, [git]) for case in itertools.islice(miner.cases(), limit)]
-    skipped = "; ".join(f"{reason}: {times}" for reason, times in miner.skipped.items())
-    note = f"Reverts and `Fixes:` trailers name {count(miner.named, 'commit')} of this history."
-    note += f" Left out: {skipped}." * bool(skipped)
-    note += (
-        " The clone is shallow: `git fetch --unshallow` may give more."
-        * (git.common_dir / "shallow").exists()
-    )
-    if not located:
-        raise UsageError(f"No case was found. {note}")
-    return _Selection(
-        source=f"the history of {name}",
-        found=[each for each in located if isinstance(each, Commit)],
-        missing=[each for each in located if isinstance(each, Missing)],
-        notes=[note],
-    )
+    cases = list(itertools.islice(miner.cases(), limit))
+    if not cases:
+        raise UsageError(f"No case was found. {miner.note()}")
+    return replace(locate(f"the history of {name}", cases, [git]), notes=[miner.note()])
 
 
-def _replay(replayer: Replayer, selection: _Selection, jobs: int) -> Iterator[Run]:
-    with ThreadPoolExecutor(jobs) as pool:
-        yield from pool.map(replayer.run, selection.found)
-
-
-def _export(selection: _Selection, path: Path) -> None:
-    try:
-        if samples := [each for each in selection.found if isinstance(each, Sample)]:
+def _export(selection: Selection, path: Path) -> None:
+    with _writing("--export", path):
+        if samples := [each for each in selection.found if isinstance(each, bundle.Sample)]:
             for sample in samples:
                 bundle.export(sample, path / sample.case.name)
         else:
-            path.write_bytes(encode_cases(each.case for each in selection.found))
-    except OSError as error:
-        raise UsageError(f"--export {path}: {error.strerror}.") from None
+            path.write_bytes(encode_cases(selection.cases))
 
 
-def _list(selection: _Selection, args: argparse.Namespace) -> None:
-    cases, missing, notes = [each.case for each in selection.found], selection.missing, selection.notes
-    data = {"version": 1, "source": selection.source, "cases": cases, "missing": missing, "notes": notes}
-    _deliver(tables.render_list(selection.source, cases, missing, notes), data, args)
-
-
-def _report(selection: _Selection, panel: Sequence[str], runs: list[Run], args: argparse.Namespace) -> None:
-    stopped = f"Stopped after {len(runs)} of {count(len(selection.found), 'case')}."
-    notes = selection.notes + [stopped] * (len(runs) < len(selection.found))
-    evaluation = scores.evaluate(selection.source, panel, runs, selection.missing, notes)
-    _deliver(tables.render(evaluation), evaluation, args)
+def _report(
+    selection: Selection, panel: Sequence[str], runs: list[Run], marks: Marks, args: argparse.Namespace
+) -> None:
+    if len(runs) < len(selection.found):
+        selection.notes.append(f"Stopped after {len(runs)} of {count(len(selection.found), 'case')}.")
+    evaluation = scores.evaluate(selection, panel, runs, marks)
+    _deliver(tables.render(selection, evaluation), evaluation, args)
+    with _writing("--marks", args.marks):
+        marks.add(evaluation.blocks)
 
 
 def _deliver(text: str, data: object, args: argparse.Namespace) -> None:
@@ -190,7 +173,13 @@ def _deliver(text: str, data: object, args: argparse.Namespace) -> None:
     chosen = dumps(data) if (args.format or by_suffix) == "json" else text
     print(text if args.output else chosen, end="", flush=True)
     if args.output:
-        try:
+        with _writing("--output", args.output):
             args.output.write_bytes(chosen.encode())
-        except OSError as error:
-            raise UsageError(f"--output {args.output}: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def _writing(option: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"{option} {path}: {error.strerror}.") from None
