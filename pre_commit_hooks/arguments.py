@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Sequence
@@ -43,6 +44,12 @@ class Entries:
         arguments = self._in_force(next(iter(self._at_stage(self.checked_out)), []))
         return [] if any(word.startswith(_SCOPES) for word in arguments) else arguments
 
+    def are_skipped(self) -> bool:
+        """The runners' SKIP variables apply to git's own hooks too."""
+        listed = ",".join(os.environ.get(key, "") for key in ("SKIP", "PREK_SKIP"))
+        skipped = {name.strip() for name in listed.split(",")} - {""}
+        return self._program in skipped or any(entry.alias in skipped for entry in self.trusted)
+
     @cached_property
     def trusted(self) -> list[Entry]:
         """A config that git doesn't track is no part of any change, so it is the user's own."""
@@ -66,6 +73,7 @@ class Entries:
         added = [f"--{name}={value}" for name, value in values.items() if value]
         if "--strict" in given and "--strict" not in trusted:
             added.append("--strict")
+            trusted = [word for word in trusted if word != "--no-strict"]
         return [*added, *trusted]
 
     def _at_stage(self, entries: Sequence[Entry]) -> list[list[str]]:

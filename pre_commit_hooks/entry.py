@@ -21,7 +21,9 @@ from adversarial_gate.system.state import NAME
 if TYPE_CHECKING:
     from adversarial_gate.install.hooks import Hooks
 
-_STEPPED_ASIDE = "Git's own hook does this. Its result is in its own report, not on this line."
+    from .arguments import Entries
+
+_STEPPED_ASIDE = "This runs in git's own hook. Its report has the result, whatever the line above says."
 
 
 def review() -> int:
@@ -78,19 +80,31 @@ def _entry_arguments(hooks: "Hooks", program: str, given: list[str]) -> list[str
         stage = "pre-push"
     entries = Entries(hooks.git, context.runner_config_in_use(command), program, stage)
     arguments = entries.for_runner(given)
-    # Git sets GIT_EXEC_PATH for its hooks. By hand, the variables of a push can be given as options.
-    started_by_git = (context.is_push() or context.is_commit()) and "GIT_EXEC_PATH" in os.environ
-    if program != NAME or not started_by_git or not (hooks.own_hook(stage) and hooks.recorded_program()):
+    if program != NAME or not _own_hook_runs(hooks, stage):
         return arguments
     has_more_packages = any(entry.additional_dependencies for entry in entries.checked_out)
-    return None if arguments == _followed(hooks, stage) and not has_more_packages else arguments
+    is_the_same = arguments == _followed(hooks, stage).for_own_hook() and not has_more_packages
+    return None if is_the_same else arguments
+
+
+def _own_hook_runs(hooks: "Hooks", stage: str) -> bool:
+    """Git sets GIT_EXEC_PATH for its hooks. By hand, the variables of a push can be given as options."""
+    from . import context
+
+    under_way = {"pre-commit": context.is_commit(), "pre-push": context.is_push()}.get(stage)
+    started_by_git = under_way and "GIT_EXEC_PATH" in os.environ
+    return bool(started_by_git and hooks.own_hook(stage) and hooks.recorded_program())
 
 
 def _pre_commit() -> int:
     with _in_hook() as hooks:
         _warn_if_pushes_are_open(hooks)
-        arguments = _followed_unless_skipped(hooks, "pre-commit", "this commit is NOT checked")
-    return 0 if arguments is None else _review(arguments, staged=True, tier="checks")
+        entries = _followed(hooks, "pre-commit")
+        if entries.are_skipped():
+            print(f"{NAME}: skipped on request, so this commit is NOT checked.", file=sys.stderr)
+            return 0
+        arguments = entries.for_own_hook()
+    return _review(arguments, staged=True, tier="checks")
 
 
 def _pre_push() -> int:
@@ -99,16 +113,16 @@ def _pre_push() -> int:
     from adversarial_gate.install.ancestry import stop_with_hook
 
     argv = sys.argv[2:]
+    if len(argv) < 2:  # Such as --help, which needs no repository.
+        return pre_push.main(argv)
     stop_with_hook()
-    if {"-h", "--help"}.isdisjoint(argv):
-        with _in_hook() as hooks:
-            plain = len(argv) == 2
-            arguments = (
-                _followed_unless_skipped(hooks, "pre-push", "this push is NOT reviewed") if plain else []
-            )
-        if arguments is None:
-            return 0
-        argv += arguments
+    with _in_hook() as hooks:
+        if len(argv) == 2:
+            entries = _followed(hooks, "pre-push")
+            if entries.are_skipped():
+                print(f"{NAME}: skipped on request, so this push is NOT reviewed.", file=sys.stderr)
+                return 0
+            argv += entries.for_own_hook()
     return pre_push.main(argv)
 
 
@@ -118,17 +132,20 @@ def _warm() -> int:
 
     from .context import runner_stash
 
-    with _in_hook() as hooks:
-        arguments = sys.argv[1:] or _followed(hooks, "pre-push")
-    return warm.main(arguments, runner_stash())
+    return warm.main(_push_arguments_unless(sys.argv[1:]), runner_stash())
 
 
 def _stop_hook() -> int:
     from adversarial_gate.cli.commands import stop_hook
 
+    return stop_hook.main(_push_arguments_unless(sys.argv[2:]))
+
+
+def _push_arguments_unless(given: list[str]) -> list[str]:
+    if "--help" in given or "-h" in given:
+        return given
     with _in_hook() as hooks:
-        arguments = _followed(hooks, "pre-push")
-    return stop_hook.main(sys.argv[2:] or arguments)
+        return given or _followed(hooks, "pre-push").for_own_hook()
 
 
 def _review(argv: Sequence[str], **fixed: Any) -> int:
@@ -163,22 +180,11 @@ def _in_hook() -> Iterator["Hooks"]:
         yield Hooks(git)
 
 
-def _followed(hooks: "Hooks", stage: str) -> list[str]:
+def _followed(hooks: "Hooks", stage: str) -> "Entries":
+    """The entries that git's own hook follows."""
     from .arguments import Entries
 
-    return Entries(hooks.git, hooks.runner_config(), NAME, stage).for_own_hook()
-
-
-def _followed_unless_skipped(hooks: "Hooks", stage: str, consequence: str) -> list[str] | None:
-    """The runners' SKIP variables apply to git's own hooks too."""
-    from .arguments import Entries
-
-    entries = Entries(hooks.git, hooks.runner_config(), NAME, stage)
-    skipped = {name.strip() for key in ("SKIP", "PREK_SKIP") for name in os.environ.get(key, "").split(",")}
-    if NAME in skipped or any(entry.alias and entry.alias in skipped for entry in entries.trusted):
-        print(f"{NAME}: skipped on request, so {consequence}.", file=sys.stderr)
-        return None
-    return entries.for_own_hook()
+    return Entries(hooks.git, hooks.runner_config(), NAME, stage)
 
 
 def _warn_if_pushes_are_open(hooks: "Hooks") -> None:

@@ -5,6 +5,7 @@ import json
 import pytest
 from contract.standin import Say, Use
 
+from support.runners import logged
 from support.stories import CODE, FIXED, raise_bug
 
 CLAUDE = ("claude", "-p", "Write mean().", "--output-format", "json", "--allowedTools", "Write,Bash")
@@ -53,8 +54,8 @@ def test_claude_is_stopped_once_repairs_its_work_and_the_push_is_free(setup, api
 
     assert json.loads(result.stdout)["result"] == "Repaired.", result.output
     assert "Work with the adversarial-review git gate" in api.received, "the skill is offered"
-    last = api.calls[-1].text
-    assert BLOCKER in last and last.count("adversarial-review blocks this work") == 1
+    assert BLOCKER in api.calls[-1].text
+    assert [run["gate"] for run in logged(project)] == ["fail", "pass"]
     assert (project.root / "stats.py").read_text() == FIXED
 
     paid = len(project.calls())

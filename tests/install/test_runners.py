@@ -200,6 +200,12 @@ class TestBothHooks:
         assert result.code == 0 and "NOT reviewed" in result.output
         assert project.calls() == []
 
+    def test_an_entry_at_another_stage_still_runs(self, bare):
+        project = self.start(bare, "pre-commit", stages=["commit-msg"])
+        project.run("pre-commit", "install", "--hook-type=commit-msg")
+        project.git("commit", "--allow-empty", "-m", "Change")
+        assert len(logged(project)) == 2
+
     def test_without_gits_own_hook_the_entry_reviews(self, bare):
         project = self.start(bare, "pre-commit")
         project.run("pre-commit", "install", "--overwrite", "--hook-type=pre-push")
@@ -263,7 +269,9 @@ class TestArguments:
         result = project.run("git", "push", "origin", "feature")
         assert result.code == 1 and result.output.count("BLOCKED") == 1
 
-    @pytest.mark.parametrize(("trusted", "args"), [(["--strict"], ["--no-strict"]), ([], ["--strict"])])
+    @pytest.mark.parametrize(
+        ("trusted", "args"), [(["--strict"], ["--no-strict"]), (["--no-strict"], ["--strict"])]
+    )
     def test_strictness_can_be_added_but_not_dropped(self, bare, trusted, args):
         project = wire(bare, "pre-commit", args=trusted)
         project.script("alpha", faults={"review": "prose"})

@@ -185,4 +185,4 @@ def _calls_us(script: str, stage: str) -> bool:
     """Comments don't count, nor do the lines after one that always ends the script."""
     last = _LAST_LINE.search(script)
     reached = script[: last.end()] if last else script
-    return bool(re.search(rf"^[^#\n]*{_CALLS[stage]}", reached, re.M))
+    return NAME in reached and bool(re.search(rf"^[^#\n]*{_CALLS[stage]}", reached, re.M))

@@ -52,10 +52,12 @@ class Ledger:
         """Later edits by others stay. False if ours can no longer be told from theirs."""
         path = self.path(edit)
         current = path.read_bytes() if path.exists() else None
-        if current == edit.after and edit.before is None:
+        # With core.autocrlf, a checkout changes the line endings.
+        unedited = current is not None and current.splitlines() == edit.after.splitlines()
+        if unedited and edit.before is None:
             path.unlink()
         elif current not in (None, edit.before):
-            restored = edit.before if current == edit.after else _without(edit, path.read_bytes())
+            restored = edit.before if unedited else _without(edit, path.read_bytes())
             if restored is None:
                 return False
             path.write_bytes(restored)

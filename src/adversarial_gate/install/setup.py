@@ -68,7 +68,8 @@ class Setup:
 
     def add_hook(self, stage: str) -> None:
         path, purpose = self.hooks.slot(stage), _PURPOSE[stage]
-        if hooks.owner(path) == "us" and scripts.is_unedited(path.read_bytes(), stage):
+        is_untracked = path.is_relative_to(self.git.common_dir)
+        if is_untracked and scripts.is_unedited(hooks.text_of(path).encode(), stage):
             path.write_bytes(scripts.hook_file(stage).encode())  # An earlier release's is brought up to date.
             path.chmod(0o755)
         if caller := self.hooks.caller(stage):
