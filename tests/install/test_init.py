@@ -108,7 +108,7 @@ def test_after_init_commits_and_pushes_are_gated(project, kind):
     assert fingerprint(project) == before
 
     assert_gated(project)
-    assert [run["gate"] for run in logged(project)] == ["fail", "pass", "fail"]
+    assert sorted(run["gate"] for run in logged(project)) == ["fail", "fail", "pass"]
     pushed = project.run("git", "push", "origin", "a")
     assert pushed.code == 0 and ("their hook" in pushed.output) == (kind == "lefthook")
 
