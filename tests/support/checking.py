@@ -68,7 +68,7 @@ def check(project, *, registry=None, seconds=60, pathspec=(), trusted=None, tags
             store=store,
             secrets=Secrets(store),
             deadline=time.monotonic() + seconds,
-            **({"trusted": trusted} if trusted else {}),
+            trusted=trusted,
         )
         return run_checks(context, registry or Registry())
 

@@ -49,6 +49,17 @@ def test_what_the_change_needs_comes_in_one_batch(bare):
     assert sorted((clone.root / ".git/objects/pack").iterdir()) == packs
 
 
+def test_a_remote_that_is_down_is_tried_once_and_named(bare):
+    clone = blobless(bare, serve="echo No route >&2; exit 1 #")
+    clone.git("switch", "-q", "feature")
+    report = clone.review()
+    assert (report["gate"] != "pass", "No route" in report["gaps"][0]["cause"], fetches(bare)) == (
+        True,
+        True,
+        1,
+    )
+
+
 @pytest.mark.parametrize("how", ["batch", "lazily"])
 def test_a_fetch_that_hangs_ends_at_the_deadline(bare, monkeypatch, how):
     monkeypatch.setattr(git_module, "_GRACE", 0.5)
@@ -58,7 +69,7 @@ def test_a_fetch_that_hangs_ends_at_the_deadline(bare, monkeypatch, how):
         git.deadline = time.monotonic() + 1
         with pytest.raises(OutOfTime):
             git.prefetch([blob]) if how == "batch" else git.read(blob, 100)
-        started = fetches(bare)
+        started, git.deadline = fetches(bare), time.monotonic() + 30
         assert (git.read(blob, 100), fetches(bare)) == (None, started)
         assert git.commit("HEAD")  # The report can still be made.
     for pid in (int(file.read_text()) for file in bare.folder.glob("pid")):

@@ -91,15 +91,16 @@ def _until(deadline: float, child: "subprocess.Popen[bytes]", command: str) -> I
         late.set()
         _kill(child)
 
-    timer = threading.Timer(max(deadline - time.monotonic(), _GRACE), expire)
-    if deadline < math.inf:
+    seconds = max(deadline - time.monotonic(), _GRACE)
+    timer = threading.Timer(seconds, expire)
+    if seconds < threading.TIMEOUT_MAX:
         timer.daemon = True
         timer.start()
     try:
         yield
-    except BaseException:
+    except BaseException as error:
         _kill(child)
-        if not late.is_set():
+        if not (late.is_set() and isinstance(error, Exception)):
             raise
     finally:
         timer.cancel()
@@ -146,8 +147,8 @@ class Git:
         self.scratch = scratch
         self.is_stand_in = False
         """Outside any repository, an empty one in the scratch folder stands in."""
-        self.deadline = math.inf
-        """A `time.monotonic` value. A command that passes it raises `OutOfTime`."""
+        self._deadline = math.inf
+        self._is_offline = False
         self.objects = private = scratch / f"objects-{id(self)}"
         """The run's own object folder, through which the user's is read."""
         self._packs = Path(objects, "pack")
@@ -159,6 +160,16 @@ class Git:
         self._reading = threading.Lock()
         self._reader: subprocess.Popen[bytes] | None = None
         self._reader_may_fetch = False
+
+    @property
+    def deadline(self) -> float:
+        """A `time.monotonic` value. A command that passes it raises `OutOfTime`."""
+        return self._deadline
+
+    @deadline.setter
+    def deadline(self, value: float) -> None:
+        self._is_offline = not self._may_fetch()
+        self._deadline = value
 
     def run(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, ok: tuple[int, ...] = (0,)
@@ -278,13 +289,22 @@ class Git:
             return
         wanted = set(ids)
         missing = wanted - self.sizes(wanted).keys()
+        failure = None
         for remote in self._promisors() if missing else ():
-            # With several remotes, another may have what this one lacks. If none has, reading says so.
-            with contextlib.suppress(GitError):
+            try:
                 fetch = ("-c", "fetch.negotiationAlgorithm=noop", *_FETCH, "--stdin", "--", remote)
                 self.run(*fetch, stdin=_lines(missing))
-                self.close()
+            except GitError as error:
+                failure = error  # Another remote may have them.
+            else:
+                self.close()  # A new reader sees the new pack.
                 return
+        if failure:
+            self._is_offline = True
+            raise Incomplete(
+                f"This partial clone lacks files that the review needs, and {failure.cause}",
+                "Run again when the remote can be reached.",
+            )
 
     def prefetch_change(
         self, base: str, head: str, commits: Sequence[str] = (), pathspec: Sequence[str] = ()
@@ -337,11 +357,12 @@ class Git:
                 self._reader.kill()
             self._reader = None
 
+    def _may_fetch(self) -> bool:
+        """A partial clone fetches nothing more once a fetch has failed, or any deadline has passed."""
+        return not self._is_offline and time.monotonic() <= self._deadline
+
     def _environment(self) -> dict[str, str]:
-        """Past the deadline, a partial clone fetches nothing more."""
-        if time.monotonic() > self.deadline:
-            return self._env | {"GIT_ALLOW_PROTOCOL": "none"}
-        return self._env
+        return self._env if self._may_fetch() else self._env | {"GIT_ALLOW_PROTOCOL": "none"}
 
     def _promisors(self) -> list[str]:
         """The remotes from which a partial clone can get its missing objects."""
@@ -366,12 +387,12 @@ class Git:
         if "\n" in name:
             return None
         with self._reading:
-            if self._reader_may_fetch and time.monotonic() > self.deadline:
+            if self._reader_may_fetch and not self._may_fetch():
                 self.close()
             if self._reader is None:
                 command = (*_SETTINGS, "cat-file", "--batch", "--follow-symlinks")
                 self._reader = _start(self.root, command, self._environment(), stderr=subprocess.DEVNULL)
-                self._reader_may_fetch = bool(self.promised_packs) and time.monotonic() <= self.deadline
+                self._reader_may_fetch = bool(self.promised_packs) and self._may_fetch()
             # A timer costs more than a read, and only a read that fetches can take long.
             if not self._reader_may_fetch:
                 return self._exchange(self._reader, name, limit, start)

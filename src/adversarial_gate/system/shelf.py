@@ -34,7 +34,8 @@ def borrowed(git: Git, name: str, rules: str, *, keep: bool) -> Iterator[Copy]:
     home = Path(tempfile.mkdtemp(dir=git.scratch)) / "copy"
     label = f"{_repository(git)}-{name}"
     rules = digest(rules, sealed.code_version("system/copy.py", "system/folder.py"))
-    shelf = _shelf(git) if keep and not git.is_stand_in else None
+    # A repository that this run made for itself won't be seen again.
+    shelf = _shelf(git) if keep and not git.common_dir.is_relative_to(git.scratch) else None
     copy = _opened(home, rules) if shelf and _moved(shelf / label, home) else None
     if copy is None:
         home = home.with_name("new")
