@@ -73,6 +73,7 @@ The PW for staging is §.
 name,PW↵admin,§
 hash = bcrypt.hashPW(salt, "§")
 key = b'§'
+client = Client(account, "§")
 """
 
 

@@ -34,6 +34,9 @@ $query = "PW=".$pw."&x=1";
 if PW == "":
 PW_FIELD = NEW_PW = "new_PW"
 PW = &buffer;
+options = {"PW": "1", "default": True}
+json["PW"] = json!(hide);
+ApiKey = "apiKey"
 fields = ("PW", "email")
 "PW": "Enter your PW",
 "pbkdf2-PW": "1.2.1",

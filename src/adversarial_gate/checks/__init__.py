@@ -1,9 +1,8 @@
 """Deterministic checks. They run before any model, and their hits are facts."""
 
-from adversarial_gate.plugins import Factories, hookimpl
+from adversarial_gate.plugins import Factories
 
 
-@hookimpl
 def register_checks() -> Factories:
     return {
         "conflict-marker": f"{__name__}.conflicts:check",

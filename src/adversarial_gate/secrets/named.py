@@ -43,24 +43,23 @@ _KEY_KINDS = (
 )
 _MEANINGS = {
     _Tells.PASSWORD: re.compile(
-        r"(?:passw(?:or)?[dt]s?|mnemonic|pass ?(?:phrase|code)"
-        r"|\b(?:db|root|bind|user|admin|require|store|key|smtp|ssh|ftp|mail|pg|sql)?"
-        rf"(?:pass|pwd?)|\bpsk|masterauth|^identified){_SUFFIX}"
+        r"(?:passw(?:or)?[dt]s?|pass ?(?:phrase|code)|(?<!by)(?<!com)(?<!sur)pass|pwd?|mnemonic"
+        rf"|\bpsk|masterauth|^identified){_SUFFIX}"
     ),
     _Tells.SECRET: re.compile(rf"(?:secret|(?:{_KEY_KINDS}) ?key){_SUFFIX}"),
     _Tells.TOKEN: re.compile(rf"(?:token|credential){_SUFFIX}"),
-    _Tells.LOGIN: re.compile(r"(?:login|\bauth|authenticate|credentials?|creds)$"),
+    _Tells.LOGIN: re.compile(r"(?:login|\bauth|authenticat(?:e|ion|or)|credentials?|creds|connect(?:ion)?)$"),
     _Tells.LITTLE: re.compile(
-        r"passw|secret|token|credential|keys?\b|\b(?:o?auth|authorization|salt|sig|dsn)\b|webhook|cookie|connect(?:ion)?$"
+        r"passw|secret|token|credential|keys?\b|\b(?:o?auth|authorization|salt|sig|dsn)\b|webhook|cookie"
     ),
 }
 _HARMLESS_NAME = re.compile(
     r"\b(?:public|publishable|hashed|encrypted|vite|react app|page|next|continuation|sync|[cx]srf|idempotency"
-    r"|example|sample|fake|dummy|mock|test|site|search|anon)\b"
+    r"|example|sample|fake|dummy|mock|test|site|search|anon|checksum)\b"
 )
 
 _LITERAL = r"""(?:
-    (?:[bru]|@)?(?P<quote>\\?(?:"{3}|["'`]))(?P<quoted>(?!["'`])[^\r\n]{3,1000}?)(?P=quote)
+    (?:[bru]|@)?(?P<quote>\\?(?:"{3}|["'`]))(?P<quoted>(?!["'`])(?:(?!(?P=quote))(?:\\.|.)){3,1000}+)(?P=quote)
     | (?P<bare>[^\s"'`,;<(\[{][^\s"'`,;<]{2,999}) )"""
 _BOUND = re.compile(
     rf"""\\?["'`]?[\])]{{0,2}}                                       # what closes the name
@@ -76,12 +75,14 @@ _BOUND = re.compile(
 )
 _DEFAULT = re.compile(
     rf"""(?P<operator> \|\|=? | \?[?:]=? | [ ]or[ ] | \)[ ]\{{ | (?:[Ee]lse|_or|[Dd]efault)\(
-        | (?:default|[Dd]efault_?[Vv]alue|[Vv]alue|fallback)["']?[ ]{{0,40}}(?:=>|[:=>]) | <string> )
+        | (?i:default|value|fallback)["']?[ ]{{0,40}}(?:=>|[:=>]) | <string> )
     (?P<gap>\s{{0,40}}) {_LITERAL}""",
     re.VERBOSE,
 )
-_SECOND_ARGUMENT = re.compile(
-    r"""["']?[ =:]{0,3}[(\[]\s*[^\s,()]{1,80},\s*(["'])(?P<quoted>[^\s"']{3,200})\1\s*[)\]]"""
+_USER_AND_PASSWORD = re.compile(
+    r"""["']? (?: [ =:]{0,3}[(\[]\s{0,40} [^\s,()]{1,80},\s{0,40}(?=["'][^\s"']+["']\s*[)\]])["']
+    | [ =:]{1,3}["']?[\w.@-]{1,40}:(?![:/]) ) (?P<password>[^\s"']{3,200})""",
+    re.VERBOSE,
 )
 _CANDIDATE = re.compile(
     r"""["'`](?![)\]}:?]|[=!]=|&&|\|\|)(?P<quoted>(?=[^\s"'`]*[\d!#$%&*@^])[^\s"'`\\,;]{7,}+)(?=\\?["'`])
@@ -110,9 +111,9 @@ def find(text: str, data: bytes) -> Iterator[Span]:
         if tells is None:
             continue
         line_start, limit = _surroundings(text, start, end, tells)
-        login = _SECOND_ARGUMENT.match(text, end) if tells in (_Tells.LOGIN, _Tells.TOKEN) else None
-        if login and password_grade(login["quoted"]):
-            yield Span(*login.span("quoted"), "password", Grade.POSSIBLE)
+        login = _USER_AND_PASSWORD.match(text, end) if tells in (_Tells.LOGIN, _Tells.TOKEN) else None
+        if login and password_grade(login["password"]) and "connect" not in text[start:end].lower():
+            yield Span(*login.span("password"), "password", Grade.POSSIBLE)
         if tells not in _VAGUE:
             for match in filter(None, (_BOUND.match(text, end), _DEFAULT.search(text, end, limit))):
                 if span := _bound(text, start, end, match, tells):

@@ -8,8 +8,8 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate
 
-from adversarial_gate.secrets import engine, formats, named
-from adversarial_gate.secrets.spans import PRIVATE_KEY, UNNAMED, Grade, Span, in_order
+from adversarial_gate.secrets import engine, formats, named, unnamed
+from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span, in_order
 from adversarial_gate.secrets.values import is_placeholder, is_random, is_scrambled, key_grade
 from adversarial_gate.system.errors import Incomplete
 
@@ -23,9 +23,6 @@ _ANY_KEY = re.compile(rb"[\w+/.~-]{16,}")
 _PUNCTUATION = re.compile(rb"[,)\]}<>&*|]|\.(?![\w-])")
 _PRINTABLE = re.compile(rb"[\t\n\r -~]+")
 _BASE64_OF_TEXT = re.compile(rb"(?:[C-Za-f]...){5}")
-_MIXED = re.compile(rb"(?!sha\d+-)(?=.*[a-z])(?=.*[A-Z])(?=.*\d).{20,128}")
-_BEFORE_VALUE = (b'"', b"'", b"`", b"=", b": ")
-_AFTER_VALUE = re.compile(rb"""={0,2}["'`\r\n]""")
 _NO_SECRET = re.compile(r"user|-id\b|name\b|url\b|domain|address|host|repository")
 _PUBLIC_RULE = re.compile(r"-id\b|-pub-|publi|browser-api|posthog-project|mapbox|client-sdk|mobile-sdk")
 # The settings that a web page or an app ships to every user, with a key that only names the project.
@@ -43,7 +40,7 @@ def scan(text: str) -> list[Span]:
     data = text.encode("ascii", "replace").replace(b"\0", b" ") + b"\n"
     tokens = [match.span() for match in _LONG_TOKEN.finditer(data.translate(_TOKENS))]
     try:
-        found = [*_plain(text + "\n", data, tokens), *_encoded(data, tokens), *_unnamed(data, tokens)]
+        found = [*_plain(text + "\n", data, tokens), *_encoded(data, tokens), *unnamed.find(data, tokens)]
     except Incomplete:
         raise
     except Exception as error:
@@ -138,14 +135,6 @@ def _is_in_base64(text: str, span: Span) -> bool:
     rest = before[0] + after[0] if before and after else ""
     is_base64 = re.fullmatch(r"[A-Za-z0-9+/]+", text[span.start : span.end])
     return bool(is_base64) and len(rest) >= 20 and is_random(rest)
-
-
-def _unnamed(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
-    """A value that is generated from end to end. Hashes and ids, which are hexadecimal, stay readable."""
-    for start, end in tokens:
-        is_value = data.endswith(_BEFORE_VALUE, 0, start) and _AFTER_VALUE.match(data, end)
-        if is_value and _MIXED.fullmatch(data, start, end) and key_grade(data[start:end].decode()):
-            yield Span(start, end, UNNAMED, Grade.POSSIBLE)
 
 
 def _encoded(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
