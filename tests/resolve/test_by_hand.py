@@ -31,6 +31,7 @@ def test_the_base_of_a_stacked_branch_is_the_one_that_it_tracks(changed):
     changed.git("switch", "-qc", "top", "--track", "feature")
     changed.commit({"top.py": "x = 1\n"})
     assert scope(changed) == ("feature", ["top.py"])
+    assert "1 commit of feature" in notes(changed)
 
 
 def test_git_flow_needs_no_remote(changed):

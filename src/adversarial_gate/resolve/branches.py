@@ -63,6 +63,11 @@ class Branches:
         is_default = self.trusted is not None and name == self.trusted.name
         return is_default or any(fnmatchcase(name, pattern) for pattern in _LONG_LIVED)
 
+    def is_shared(self, branch: Branch) -> bool:
+        """Whether it is a long-lived branch of the project, and not somebody's work in progress."""
+        own = [branch.name, *(f"{remote}/{branch.name}" for remote in (self.upstream, *self._preferred[:1]))]
+        return self.is_long_lived(branch.name) and branch.label in own
+
     def of(self, remote: str) -> dict[str, str]:
         """A remote's branches and their commits, as last fetched. Fetched pull requests are no branches."""
         if remote not in self._tracking:

@@ -19,9 +19,10 @@ _SERVICES = (
     "TEAMCITY_VERSION",
     "TF_BUILD",  # Azure Pipelines
     "BUILD_BUILDID",  # Azure Pipelines
-    "JENKINS_HOME",
+    "SYSTEM_TEAMFOUNDATIONCOLLECTIONURI",  # Azure Pipelines
     "HUDSON_URL",  # Jenkins
     "CODEBUILD_BUILD_ID",  # AWS CodeBuild
+    "CODEBUILD_BUILD_ARN",  # AWS CodeBuild
     "BUILDER_OUTPUT",  # Google Cloud Build
     "GO_PIPELINE_LABEL",  # GoCD
     "bamboo_planKey",
@@ -34,6 +35,7 @@ _TARGETS = (
     "CODEBUILD_WEBHOOK_BASE_REF",
     "SYSTEM_PULLREQUEST_TARGETBRANCH",  # Azure Pipelines
     "CHANGE_TARGET",  # Jenkins
+    "ghprbTargetBranch",  # Jenkins
 )
 # In a pull request's build, which the first variable marks, the second names its target.
 _MARKED_TARGETS = {
@@ -87,8 +89,8 @@ class _GitHubEvent(msgspec.Struct):
 def detected() -> bool:
     if any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in _SERVICES):
         return True
-    # People also export this one for Jenkins' command-line client, so `CI=false` overrules it.
-    return bool(os.environ.get("JENKINS_URL")) and not os.environ.get("CI")
+    # People also export these in their own shells, so `CI=false` overrules them.
+    return bool(_first("JENKINS_URL", "JENKINS_HOME")) and not os.environ.get("CI")
 
 
 def event() -> Event | None:

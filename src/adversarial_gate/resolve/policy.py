@@ -39,6 +39,7 @@ def starting_point(
     git: Git, options: Options, remote: str | None, deadline: float
 ) -> tuple[Branches, Policy, Branch | None]:
     """What is known before the change is: the branches, the trusted policy and the base branch."""
+    git.deadline = deadline
     branches = Branches(git, remote, deadline)
     named = branches.named(options.base, by_user=True) if options.base else None
     policy = trusted_policy(git, options, branches.source_of_policy() or named)

@@ -78,7 +78,8 @@ def _group(
             else:
                 review = _Review(ref, target)
                 reviews.append(review)
-            holder = dict.fromkeys(target.commits, review) | holder
+            for commit in target.commits:
+                holder.setdefault(commit, review)
         review.target = replace(review.target, tags=(*review.target.tags, *_tags(git, ref.push.new)))
     return reviews
 

@@ -10,13 +10,16 @@ from adversarial_gate.resolve.branches import Branch, Branches
 from adversarial_gate.resolve.worktree import left_out, working_tree
 from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.git import Git
+from adversarial_gate.system.text import count
 
 _NOBODY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "-x-"), ("EMAIL", "x"), ("DATE", "1000000000 +0000"))
 }
-_NAME_A_BASE = "Pass --base REF, or set `base` in the config. --staged reviews only what is staged."
+_NAME_A_BASE = (
+    "Pass --base REF, or set `base` in the config. For work in progress, use --uncommitted --base HEAD."
+)
 
 
 def checkout_target(branches: Branches, base: Branch | None, options: Options) -> Target:
@@ -93,7 +96,7 @@ def _branch_target(branches: Branches, base: Branch | None, options: Options) ->
     staged = tree != git.tree(heads[0])
     if base is None:
         raise Incomplete("No base branch was found: there is no main or master.", _NAME_A_BASE)
-    to_base = False
+    to_base, project_base = False, base
     if options.base is None:
         to_base = not branches.event and (name == base.name or branches.is_long_lived(name))
         base = _default_base(branches, base, heads, name, staged)
@@ -113,6 +116,22 @@ def _branch_target(branches: Branches, base: Branch | None, options: Options) ->
         branch=name,
         fork=fork,
         staged=staged,
+        notes=_tracked_work(branches, project_base, base, fork),
+    )
+
+
+def _tracked_work(
+    branches: Branches, project_base: Branch, base: Branch, fork: str | None
+) -> tuple[str, ...]:
+    """A note on the commits that are left out because the base is the branch that this one tracks."""
+    if not (fork and base.name) or base == project_base or branches.is_shared(base):
+        return ()
+    commits = branches.commits([fork], [project_base.commit])
+    if not commits:
+        return ()
+    return (
+        f"Not reviewed: {count(len(commits), 'commit')} of {base.label}, the base of this branch. "
+        f"`--base {project_base.label}` includes such work.",
     )
 
 

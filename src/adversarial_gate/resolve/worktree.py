@@ -9,7 +9,7 @@ from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.options import Options
 from adversarial_gate.system.errors import Incomplete
 from adversarial_gate.system.git import Git
-from adversarial_gate.system.text import count
+from adversarial_gate.system.text import count, one_line
 from adversarial_gate.system.tree import decode_path
 
 _MOST_BYTES = 500_000_000
@@ -66,7 +66,7 @@ def left_out(git: Git, options: Options, target: Target) -> list[str]:
 
 def listing(names: Sequence[str]) -> str:
     rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + rest
+    return ", ".join(map(one_line, names[:_NAMED])) + rest
 
 
 def _uncommitted(git: Git, options: Options) -> list[str]:

@@ -19,7 +19,7 @@ from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.options import Options
 from adversarial_gate.domain.outcome import broken
 from adversarial_gate.domain.report import Gap, Report
-from adversarial_gate.history import running
+from adversarial_gate.history import journal, running
 from adversarial_gate.history.owed import settle
 from adversarial_gate.install.rescue import saving_edits
 from adversarial_gate.resolve.branches import Branch, Branches
@@ -29,6 +29,7 @@ from adversarial_gate.resolve.targets import checkout_target
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.text import now
 
 _SSH = re.compile(r"ssh://|git\+ssh://|[^/:]{2,}:(?!//)")
 _SSH_SECONDS = 60
@@ -51,7 +52,7 @@ def parse(argv: Sequence[str]) -> Options:
         "3 incomplete in CI or under --strict"
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    parser.add_argument("--background", action="store_true", help="return at once; see `show --wait`")
+    parser.add_argument("--background", action="store_true", help="return at once; `show` can wait for it")
     for add in (arguments.add_scope, arguments.add_review, arguments.add_output):
         add(parser)
     flags, pathspec = arguments.split_pathspec(argv)
@@ -93,7 +94,7 @@ def deliver(
     except Exception as error:
         report = broken(error)
         if pushing and not reports:
-            reports.append(replace(report, strict=True, pushing=True, notes=(_UNSCANNED,)))
+            reports.append(_unscanned(report))
         else:
             reports.append(replace(report, strict=options.strict_about(report.gaps)))
     output.deliver(reports)
@@ -102,9 +103,15 @@ def deliver(
 
 def review_pushes(session: Session, pushes: Sequence[Push]) -> list[Report]:
     options, remote = session.options, pushes[0].remote
-    branches, policy, base = starting_point(session.git, options, remote, session.deadline(Config()))
+    try:
+        branches, policy, base = starting_point(session.git, options, remote, session.deadline(Config()))
+        targets = push_targets(branches, base, pushes, policy.config.skip_branches)
+    except Incomplete as error:
+        report = _unscanned(broken(error, session.secrets.mask))
+        journal.record(session.store, session.git, report, background=options.background)
+        return [report]
     reports, reviewed = [], []
-    for planned in push_targets(branches, base, pushes, policy.config.skip_branches):
+    for planned in targets:
         session.options = replace(options, tier="checks") if planned.checks_only else options
         report, target = pipeline.review(session, partial(_already_resolved, planned), remote)
         reports.append(report)
@@ -118,6 +125,11 @@ def review_pushes(session: Session, pushes: Sequence[Push]) -> list[Report]:
     if _SSH.match(pushes[0].url) and last.usage.seconds > _SSH_SECONDS:
         reports[-1] = replace(last, notes=(*last.notes, _SSH_NOTE))
     return reports
+
+
+def _unscanned(report: Report) -> Report:
+    """A push that broke before its secret scan doesn't go out, whatever the options say."""
+    return replace(report, strict=True, pushing=True, notes=(_UNSCANNED,), time=now())
 
 
 def _already_resolved(target: Target, branches: Branches, base: Branch | None) -> Target:
