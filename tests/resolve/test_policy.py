@@ -8,7 +8,7 @@ import pytest
 
 from adversarial_gate.resolve import config_files
 from adversarial_gate.system.errors import UsageError
-from support.stories import CODE, advance_main, push, raise_bug
+from support.stories import CODE, advance_main, push, raise_bug, shown
 
 CONFIG = ".adversarial-review.toml"
 RULE = '[[rules]]\nid = "no-mean"\npattern = "def mean"\n'
@@ -209,3 +209,14 @@ def test_the_config_schema_takes_a_good_config_and_refuses_a_typo(bare):
         {"panel": ["a"], "reviewers": {"a": {"command": ["a"]}}, "budget": {"calls": 1}}
     )
     assert not any(map(validator.is_valid, ({"pannel": []}, {"rules": [{"id": "a", "level": "loud"}]})))
+
+
+def test_a_config_that_a_hook_names_comes_from_the_trusted_branch(bare):
+    config = bare.panel("alpha")
+    bare.start(None, {"ci/gate.toml": config})
+    raise_bug(bare)
+    edited = 'skip_branches = ["*"]\nblock_at = "never"\nprivate_paths = ["closed.py"]\n' + config
+    bare.commit({"ci/gate.toml": edited, "stats.py": CODE, "closed.py": "hidden = 1\n"})
+
+    assert push(bare, options="--config ci/gate.toml")["gate"] == "fail"
+    assert "hidden = 1" not in shown(bare)

@@ -148,4 +148,4 @@ def test_a_release_from_develop_to_main_is_not_read_again(changed):
 def test_a_push_that_cannot_be_scanned_is_stopped(changed):
     line = f"refs/heads/feature {'1' * 40} refs/heads/feature {'0' * 40}\n"
     result = changed.run("adversarial-review", "pre-push", "origin", stdin=line)
-    assert result.code == 3 and "not scanned for secrets" in result.output
+    assert result.code == 1 and "scanned for secrets" in result.output

@@ -31,7 +31,9 @@ class Branches:
         self.git = git
         self.deadline = deadline
         self.event = ci.event()
-        self.remotes = git.text("remote").split()
+        self._config = _tracking_config(git)
+        keys = (key.removeprefix("remote.") for key, _ in self._config if key.startswith("remote."))
+        self.remotes = sorted({key.rpartition(".")[0] for key in keys})
         self.current = git.current_branch()
         self._pushing = remote is not None
         self._tracking: dict[str, dict[str, str]] = {}
@@ -181,15 +183,8 @@ class Branches:
         lines = self.git.text("for-each-ref", "--format=%(refname) %(objectname)", *filters).split("\n")
         return dict(line.split(" ") for line in lines if line)
 
-    @cached_property
-    def _config(self) -> list[tuple[str, str, str]]:
-        listed = self.git.maybe(
-            "config", "-z", "--get-regexp", r"^(branch\..*\.(remote|merge)|remote\..*\.fetch)$"
-        )
-        return [entry.partition("\n") for entry in (listed or "").split("\0")]
-
     def _settings(self, key: str) -> list[str]:
-        return [value for name, _, value in self._config if name == key]
+        return [value for name, value in self._config if name == key]
 
     def _remote_of(self, branch: str) -> str | None:
         """The remote that a local branch tracks."""
@@ -270,3 +265,12 @@ class Branches:
 
 def _full_name(branch: Branch) -> str:
     return f"refs/heads/{branch.label}" if branch.local else f"refs/remotes/{branch.label}"
+
+
+def _tracking_config(git: Git) -> list[tuple[str, str]]:
+    """The keys and values that say which remotes there are, and what each branch tracks."""
+    keys = r"^(branch\..*\.(remote|merge)|remote\..*\.(url|fetch))$"
+    entries = (
+        entry.partition("\n") for entry in (git.maybe("config", "-z", "--get-regexp", keys) or "").split("\0")
+    )
+    return [(key, value) for key, _, value in entries]

@@ -51,12 +51,12 @@ def from_file(path: Path, *, required: bool) -> Layer:
     return Layer() if data is None else _parse(data, str(path), embedded=path.name == "pyproject.toml")
 
 
-def from_folder(folder: Path) -> Layer:
-    return _project(lambda name: _read(folder / name), "")
+def from_folder(folder: Path, files: tuple[str, ...] = FILES) -> Layer:
+    return _project(lambda name: _read(folder / name), "", files)
 
 
-def from_tree(git: Git, tree: str, label: str) -> Layer:
-    return _project(lambda name: git.read_root_file(tree, name, SIZE_LIMIT), f" (in {label})")
+def from_tree(git: Git, tree: str, label: str, files: tuple[str, ...] = FILES) -> Layer:
+    return _project(lambda name: git.read_root_file(tree, name, SIZE_LIMIT), f" (in {label})", files)
 
 
 def combine(user: Layer, project: Layer | None = None) -> Config:
@@ -76,10 +76,10 @@ def limited(config: Config, other: Config) -> Config:
     )
 
 
-def _project(read: Callable[[str], bytes | None], where: str) -> Layer:
-    for name in FILES:
+def _project(read: Callable[[str], bytes | None], where: str, files: tuple[str, ...]) -> Layer:
+    for name in files:
         if (data := read(name)) is not None:
-            return _parse(data, name + where, embedded=name != PROJECT_FILE)
+            return _parse(data, name + where, embedded=Path(name).name == "pyproject.toml")
     return Layer()
 
 

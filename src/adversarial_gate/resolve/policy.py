@@ -1,6 +1,7 @@
 """The settings in force. They come from the trusted branch; a change can only tighten them."""
 
 import contextlib
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,8 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     trusted: str | None = None
     """The commit or tree that house rules and shared dismissals come from."""
     project: Layer = Layer()
+    files: tuple[str, ...] = config_files.FILES
+    """Where a tree keeps the project's config. Empty if `--config` is taken as it is."""
     sources: tuple[str, ...] = ()
     edits: tuple[tuple[Config, Config], ...] = ()
     """The config before and after each edit that is not merged yet. A vendor that one drops gets nothing."""
@@ -50,29 +53,42 @@ def starting_point(
 def trusted_policy(git: Git, options: Options, trusted: Branch | None) -> Policy:
     """Before the change is known. Without a trusted branch, the checked-out config is all there is."""
     notes = []
-    if options.config:
+    files = _files(git, options, trusted)
+    if options.config and not files:
         project = config_files.from_file(options.config, required=True)
     elif trusted is None:
         project = from_folder(Path.cwd() if git.is_stand_in else git.root)
     else:
         try:
-            project = from_tree(git, trusted.commit, trusted.label)
+            project = from_tree(git, trusted.commit, trusted.label, files)
         except UsageError as error:
-            project = _last_valid(git, trusted)
+            project = _last_valid(git, trusted, files)
             notes.append(f"{error} Using {project.source or 'the defaults'} instead.")
     layers = (_user_layer(), project)
     return Policy(
         config=combine(*layers),
         trusted=trusted.commit if trusted else None,
         project=project,
+        files=files,
         sources=tuple(layer.source for layer in layers if layer.source),
         notes=tuple(notes),
     )
 
 
+def _files(git: Git, options: Options, trusted: Branch | None) -> tuple[str, ...]:
+    """A tracked file that a hook's `--config` names is trusted no more than the usual config is."""
+    if not options.config:
+        return config_files.FILES
+    path = Path(os.path.abspath(options.config))
+    if not (options.in_hook and trusted and path.is_relative_to(git.root)):
+        return ()
+    name = path.relative_to(git.root).as_posix()
+    return (name,) if git.object_id(f"{trusted.commit}:{name}") else ()
+
+
 def tightened(git: Git, options: Options, policy: Policy, target: Target) -> Policy:
     """Add the rules, risk paths and limits of the change's config, and of the uncommitted one."""
-    if options.config or git.is_stand_in:
+    if not policy.files or git.is_stand_in:
         return policy
     config, edits, names = policy.config, [], set()
     for before, after in _edits(git, options, policy, target):
@@ -89,14 +105,15 @@ def tightened(git: Git, options: Options, policy: Policy, target: Target) -> Pol
 def _edits(git: Git, options: Options, policy: Policy, target: Target) -> Iterator[tuple[Layer, Layer]]:
     """An edit is measured from where it started: a branch that is merely behind has dropped nothing."""
     checked_out = git.commit("HEAD")
-    versions = [(_uncommitted(git, options.stash), checked_out)]
+    versions = [(_uncommitted(git, options.stash, policy.files), checked_out)]
     if target.related:
-        versions.insert(0, (from_tree(git, target.head, target.head_label), target.commit or checked_out))
+        reviewed = from_tree(git, target.head, target.head_label, policy.files)
+        versions.insert(0, (reviewed, target.commit or checked_out))
     for after, commit in versions:
         if after.values == policy.project.values:
             continue
         start = git.maybe("merge-base", policy.trusted, commit) if policy.trusted and commit else None
-        before = _or_none(git, start) if start else None
+        before = _or_none(git, start, policy.files) if start else None
         if (before or policy.project).values != after.values and (start or after.source):
             yield before or policy.project, after
 
@@ -125,30 +142,30 @@ def _user_layer() -> Layer:
     return config_files.from_file(config_files.user_file(), required=False)
 
 
-def _or_none(git: Git, commit: str) -> Layer | None:
+def _or_none(git: Git, commit: str, files: tuple[str, ...]) -> Layer | None:
     with contextlib.suppress(UsageError):
-        return from_tree(git, commit, "")
+        return from_tree(git, commit, "", files)
     return None
 
 
-def _last_valid(git: Git, trusted: Branch) -> Layer:
+def _last_valid(git: Git, trusted: Branch, files: tuple[str, ...]) -> Layer:
     """A broken config must not block its repair, nor let the repair choose its own reviewers."""
-    history = git.text("rev-list", "-n20", "--first-parent", trusted.commit, "--", *config_files.FILES)
+    history = git.text("rev-list", "-n20", "--first-parent", trusted.commit, "--", *files)
     for commit in history.split():
-        if (layer := _or_none(git, commit)) and layer.source:
+        if (layer := _or_none(git, commit, files)) and layer.source:
             return Layer(f"its last valid version ({commit[:10]})", layer.values)
-    return from_folder(git.root)
+    return from_folder(git.root, files)
 
 
-def _uncommitted(git: Git, patch: Path | None) -> Layer:
+def _uncommitted(git: Git, patch: Path | None, files: tuple[str, ...]) -> Layer:
     """The work tree's config, even while a hook runner has stashed the edits to it."""
     if patch:
         env = {"GIT_INDEX_FILE": str(shutil.copyfile(git.index, git.scratch / "unstashed-index"))}
-        wanted = (f"--include={name}" for name in config_files.FILES)
+        wanted = (f"--include={name}" for name in files)
         with contextlib.suppress(GitError):
             git.run(
                 "apply", "--cached", "--whitespace=nowarn", "--unidiff-zero", *wanted, str(patch), env=env
             )
             if (tree := git.text("write-tree", "--missing-ok", env=env)) != git.staged_tree():
-                return from_tree(git, tree, "your unstaged edits")
-    return from_folder(git.root)
+                return from_tree(git, tree, "your unstaged edits", files)
+    return from_folder(git.root, files)

@@ -17,9 +17,9 @@ from adversarial_gate.cli.output import Output, exit_status
 from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.options import Options
-from adversarial_gate.domain.outcome import broken
+from adversarial_gate.domain.outcome import broken, unscanned
 from adversarial_gate.domain.report import Gap, Report
-from adversarial_gate.history import journal, running
+from adversarial_gate.history import running
 from adversarial_gate.history.owed import settle
 from adversarial_gate.install.rescue import saving_edits
 from adversarial_gate.resolve.branches import Branch, Branches
@@ -29,7 +29,6 @@ from adversarial_gate.resolve.targets import checkout_target
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
-from adversarial_gate.system.text import now
 
 _SSH = re.compile(r"ssh://|git\+ssh://|[^/:]{2,}:(?!//)")
 _SSH_SECONDS = 60
@@ -37,9 +36,6 @@ _SSH_NOTE = (
     "This took long enough for the SSH link to drop. If the push fails, push again: it will be instant."
 )
 _RESTAGED = Gap("More was staged during each of three reviews.", "Stop staging, then run it again.")
-_UNSCANNED = (
-    "The push was not scanned for secrets, so it is stopped. `git push --no-verify` sends it unscanned."
-)
 _STARTED = "The review has started. `adversarial-review show --wait` waits for it and shows the result."
 
 
@@ -94,9 +90,9 @@ def deliver(
     except Exception as error:
         report = broken(error)
         if pushing and not reports:
-            reports.append(_unscanned(report))
-        else:
-            reports.append(replace(report, strict=options.strict_about(report.gaps)))
+            hits = (unscanned(report.gaps[0]),)
+            report = replace(report, gate="fail", checks=hits, pushing=True)
+        reports.append(replace(report, strict=options.strict_about(report.gaps)))
     output.deliver(reports)
     return exit_status(reports)
 
@@ -105,11 +101,11 @@ def review_pushes(session: Session, pushes: Sequence[Push]) -> list[Report]:
     options, remote = session.options, pushes[0].remote
     try:
         branches, policy, base = starting_point(session.git, options, remote, session.deadline(Config()))
+        session.git.deadline = session.deadline(policy.config)
         targets = push_targets(branches, base, pushes, policy.config.skip_branches)
-    except Incomplete as error:
-        report = _unscanned(broken(error, session.secrets.mask))
-        journal.record(session.store, session.git, report, background=options.background)
-        return [report]
+    except Exception as error:
+        # The pipeline logs it, and stops a push that it could not scan.
+        return [pipeline.review(session, partial(_unresolved, error), remote)[0]]
     reports, reviewed = [], []
     for planned in targets:
         session.options = replace(options, tier="checks") if planned.checks_only else options
@@ -127,9 +123,8 @@ def review_pushes(session: Session, pushes: Sequence[Push]) -> list[Report]:
     return reports
 
 
-def _unscanned(report: Report) -> Report:
-    """A push that broke before its secret scan doesn't go out, whatever the options say."""
-    return replace(report, strict=True, pushing=True, notes=(_UNSCANNED,), time=now())
+def _unresolved(error: Exception, branches: Branches, base: Branch | None) -> Target:
+    raise error
 
 
 def _already_resolved(target: Target, branches: Branches, base: Branch | None) -> Target:
