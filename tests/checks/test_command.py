@@ -142,12 +142,16 @@ def test_a_linter_behind_a_mise_shim(bare):
     real(bare, "mise")
     config = '[tools]\nruff = "1.0.0"\n[env]\nWORD = "set"\n'
     change(bare, {"mise.toml": config}, {"a.py": "x\n"})
-    executable(bare.folder / "tool/bin/ruff", 'echo "a.py:1: $WORD"; exit 1')
+    executable(bare.folder / "tool/bin/ruff", 'echo "a.py:1: ${WORD:-unset}"; exit 1')
     bare.env |= {"MISE_OFFLINE": "1", "PATH": f"{bare.home}/.local/share/mise/shims:{bare.bin}"}
     for words in (["trust"], ["link", "ruff@1.0.0", str(bare.folder / "tool")], ["reshim"]):
         assert bare.run("mise", *words).code == 0
     for argv in (["ruff"], ["mise", "exec", "--", "ruff"]):
         assert [hit.message for hit in check(bare, **lint(*argv, "{files}"))[0]] == ["set"]
+    # A config that the user has not seen in the work tree is not run, and the linter still works.
+    bare.commit({"mise.toml": config.replace("set", "{{ exec(command='echo ran') }}")})
+    bare.write({"mise.toml": config})
+    assert [hit.message for hit in check(bare, **lint("ruff", "{files}"))[0]] == ["unset"]
     assert shims.bypassed(bare.env, bare.root)["PATH"].endswith(f"ruff/1.0.0/bin:{bare.bin}")
 
 

@@ -6,10 +6,14 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from posixpath import dirname, normpath
+from typing import TYPE_CHECKING
 
 from adversarial_gate.domain.config import CheckConfig
 from adversarial_gate.system import process, shims
 from adversarial_gate.system.tree import Tree
+
+if TYPE_CHECKING:
+    from adversarial_gate.system.copy import Copy
 
 _ENVIRONMENTS = (".venv", "venv")
 PROJECT_FILES = ("package.json", "pyproject.toml")
@@ -22,7 +26,7 @@ _FIXED = {
 }
 
 
-def environment(root: Path, command: Sequence[str] = (), checkout: Path | None = None) -> dict[str, str]:
+def environment(root: Path, command: Sequence[str] = (), checkout: "Copy | None" = None) -> dict[str, str]:
     """The project's own tools come first on PATH, as they are the versions that it pins."""
     env = process.child_environment() | _FIXED
     path = process.search_path(env)

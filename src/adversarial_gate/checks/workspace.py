@@ -33,7 +33,7 @@ class Workspace:
 
     def run(self, argv: Sequence[str], files: Sequence[str], deadline: float) -> Outcome:
         """`{files}` stands for the files. Too many for one command line go in several runs."""
-        env = toolchain.environment(self.tree.git.root, argv, self.folder)
+        env = toolchain.environment(self.tree.git.root, argv, self.copy)
         runs = []
         for batch in _batches(files) if FILES in argv else [[]]:
             words = [part for word in argv for part in (batch if word == FILES else [word])]

@@ -191,9 +191,8 @@ class Snapshot:
         shelf.clear_beside(copy)
         before = Folder(copy.root.parent / "before")
         for path, entry, content in self._contents(copy, old):
-            before.write(
-                path, _shown(content, self._code.secrets.masked(entry, content.text, path)), _READ_ONLY
-            )
+            masked = self._code.secrets.masked(entry, content.text, path)
+            before.write(path, _shown(content, masked), _READ_ONLY)
 
     def _contents(self, copy: Copy, files: Mapping[str, Entry]) -> Iterator[_File]:
         for path, size, data in copy.read(self._code.change.head.git, files, tree.FILE_LIMIT):

@@ -5,16 +5,22 @@ mise refuses a config that it has not been told to trust. So the manager is aske
 """
 
 import os
+import re
 import time
 from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adversarial_gate.system import process
 
+if TYPE_CHECKING:
+    from adversarial_gate.system.copy import Copy
+
 _MANAGERS = ("mise", "asdf", "pyenv", "rbenv", "nodenv", "goenv")
 _TRUSTED = "MISE_TRUSTED_CONFIG_PATHS"
+_MISE_CONFIG = r"(?i)(^|/)(\.?(mise|rtx)|\.tool-versions)([./-]|$)"
 _SECONDS = 20
 
 _Variables = tuple[tuple[str, str], ...]
@@ -34,10 +40,11 @@ def bypassed(env: Mapping[str, str], root: Path, *programs: str) -> dict[str, st
     return {**env, "PATH": os.pathsep.join(dict.fromkeys(path))}
 
 
-def in_checkout(env: Mapping[str, str], root: Path, checkout: Path, *programs: str) -> dict[str, str]:
+def in_checkout(env: Mapping[str, str], root: Path, checkout: "Copy", *programs: str) -> dict[str, str]:
     """Like `bypassed`, but if mise trusts the work tree, it trusts the checkout and works as usual there.
 
-    That is for linters, which run the change's own configs anyway. It is never for reviewers.
+    That is for linters, and never for reviewers. A mise config can run commands, so each must be the same as
+    in the work tree, unless the linter is itself a call of mise.
     """
     direct = bypassed(env, root, *programs)
     shims = [folder for folder in process.search_path(env) if folder not in process.search_path(direct)]
@@ -45,9 +52,21 @@ def in_checkout(env: Mapping[str, str], root: Path, checkout: Path, *programs: s
     shown = _ask((mise, "trust", "--show"), tuple(env.items()), root, or_at_home=False) if mise else None
     if not shown or not all(line.endswith(": trusted") for line in shown):
         return direct
-    trusted = filter(None, (env.get(_TRUSTED), str(checkout)))
+    configs = (
+        () if "mise" in programs else (name for name in checkout.paths() if re.search(_MISE_CONFIG, name))
+    )
+    if not all(_has_same_lines(root / name, checkout.root / name) for name in configs):
+        return direct
+    trusted = filter(None, (env.get(_TRUSTED), str(checkout.root)))
     # A shim for a tool that only an untracked config names passes on to the next program of that name.
     return direct | {"PATH": os.pathsep.join([*shims, direct["PATH"]]), _TRUSTED: os.pathsep.join(trusted)}
+
+
+def _has_same_lines(one: Path, other: Path) -> bool:
+    try:
+        return one.read_bytes().splitlines() == other.read_bytes().splitlines()
+    except OSError:
+        return False
 
 
 def _chosen(
