@@ -144,6 +144,9 @@ def test_a_long_rate_limit_leaves_every_finding_in_the_summary(forge, post):
 def test_a_refusal_is_a_warning_that_names_its_cause(forge, post, monkeypatch):
     forge.may_write = False
     assert "Resource not accessible by integration (HTTP 403)" in post(found())
+    with monkeypatch.context() as proxy:
+        proxy.setattr(forge, "route", lambda *request: (200, "Please sign in.", {}))
+        assert "not up to date" in post(found())
     [token] = (name for name in forge.env if name.endswith("TOKEN"))
     monkeypatch.setenv(token, "wrong")
     assert "Bad credentials" in post(found())

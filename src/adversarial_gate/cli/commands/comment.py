@@ -16,7 +16,7 @@ from adversarial_gate.forge.base import ForgeError
 from adversarial_gate.forge.publish import publish
 from adversarial_gate.history import journal
 from adversarial_gate.system import process
-from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.errors import UsageError, as_incomplete
 from adversarial_gate.system.git import Git
 
 _RETRIES = 3
@@ -39,6 +39,8 @@ def main(argv: Sequence[str]) -> int:
             problems = _publish_in_time(report, session.git, args.name, args.timeout)
         except ForgeError as error:
             problems = [f"The comments are not up to date: {error}"]
+        except Exception as error:  # Such as a proxy's page in place of the forge's answer.
+            problems = [f"The comments are not up to date: {as_incomplete(error).cause.rstrip('.')}"]
     for problem in problems:
         complain(f"{problem}. The review's outcome stands.")
     if not problems:
