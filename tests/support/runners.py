@@ -24,7 +24,7 @@ pre-push:
       use_stdin: true
 """
 NO_PRINT = "[[rules]]\nid = 'no-print'\npattern = 'print\\('\npaths = ['*.py']\n"
-_GIT = subprocess.run(["git", "version"], capture_output=True, text=True).stdout
+_GIT = subprocess.getoutput("git version")
 needs_old_git = pytest.mark.skipif(
     tuple(map(int, re.findall(r"\d+", _GIT)[:2])) >= (2, 54), reason="A newer git needs no edit to a hook."
 )
