@@ -67,6 +67,8 @@ def test_every_ref_of_a_push_is_reviewed_whatever_is_checked_out(changed):
     raise_bug(changed)
     report = push(changed, "origin", "harmless", "feature")
     assert (report["exit"], report["gate"], paths(report)) == (1, "fail", ["fine.py", "stats.py"])
+    push(changed, "origin", "feature:refs/heads/develop", "harmless")
+    assert json.loads(changed.cli("show", "--format", "json").stdout)["gate"] == "fail"
     assert push(changed, "origin", "v1")["gate"] == "fail"
     assert push(changed, str(changed.remote), "feature")["gate"] == "fail"
     assert push(changed, "origin", "harmless")["exit"] == 0

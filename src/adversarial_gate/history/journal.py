@@ -54,6 +54,11 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
 
 def record(store: Store, git: Git, report: Report, *, background: bool) -> None:
     store.append("log", _run(report, background))
+    keep(store, git, report)
+
+
+def keep(store: Store, git: Git, report: Report) -> None:
+    """Make it this worktree's last report."""
     name = digest(report.base.tree, report.head.tree, report.tier == "checks")
     store.write(f"reports/{running.worktree_key(git)}-{name}", report)
 

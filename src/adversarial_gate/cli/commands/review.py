@@ -19,7 +19,7 @@ from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.options import Options
 from adversarial_gate.domain.outcome import broken, unscanned
 from adversarial_gate.domain.report import Gap, Report
-from adversarial_gate.history import running
+from adversarial_gate.history import journal, running
 from adversarial_gate.history.owed import settle
 from adversarial_gate.install.rescue import saving_edits
 from adversarial_gate.resolve.branches import Branch, Branches
@@ -113,6 +113,10 @@ def review_pushes(session: Session, pushes: Sequence[Push]) -> list[Report]:
         reports.append(report)
         if session.options.tier != "checks":
             reviewed.append((target or planned, report))
+    worst = min(reports, key=lambda report: ("fail", "incomplete", "pass").index(report.gate))
+    if worst.gate != reports[-1].gate:
+        # `show` gives the last report, and that must not be a pass when another ref did not pass.
+        journal.keep(session.store, session.git, worst)
     if options.background or exit_status(reports) != 0:
         return reports
     for target, report in reviewed:
