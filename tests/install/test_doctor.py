@@ -143,7 +143,7 @@ def test_a_vendor_that_an_uncommitted_config_may_rule_out_is_not_called(bare, cl
     bare.start(CLAUDE)
     bare.write({".adversarial-review.toml": edit})
     assert states(doctor(bare)) == expected
-    assert claude.runs == []
+    assert probes(claude) == []
 
 
 @pytest.mark.parametrize(
