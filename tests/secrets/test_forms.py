@@ -49,7 +49,6 @@ PW: >-↵  §
 [db]↵PW = §
 requirepass §
 machine api.internal login me PW §
-mysql -u root -p§ shop
 psql --PW § -h db
 sshpass -p '§' ssh host
 Server=db;Uid=sa;Pwd=§;
@@ -73,6 +72,7 @@ The PW for staging is §.
 name,PW↵admin,§
 hash = bcrypt.hashPW(salt, "§")
 key = b'§'
+mysql -u root -p§ shop
 client = Client(account, "§")
 """
 
@@ -137,6 +137,8 @@ def test_harmless_values_do_not_block():
         f"password: {base64.b64encode(b'my-password').decode()}",
         f'"integrity": "sha512-{made(40)}+BSA{made(28)}/{made(13)}=="',
         f'def sign():\n    """For example:\n\n    access_token={made(22)}\n    """',
+        '"minipass": ["minipass@5.0.0", ""],',
+        "existingSecret: shop-postgresql-7d9f8b6c5d",
         f"uses: org/token@{made(40, HEX)}",
     ]
     assert [text for text in texts if blocks(text + "\n")] == []

@@ -150,6 +150,12 @@ def test_learnt_values_are_masked_wherever_they_recur(fresh):
         assert secrets.mask(form.format(*chance.choices(values, k=3))) == form.format(MASK, MASK, MASK)
 
 
+def test_a_learnt_value_masks_no_other_text_of_its_script(fresh):
+    secrets = fresh()
+    secrets.scrub('password = "合言葉は山と川です2024"')
+    assert secrets.mask("合言葉は山と川です2024 このページは更新済2024") == f"{MASK} このページは更新済2024"
+
+
 def test_a_blob_is_scanned_once_and_no_value_is_stored(fresh, scans, tmp_path):
     key = fake("password")
     with ThreadPoolExecutor(4) as pool:

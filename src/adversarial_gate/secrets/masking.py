@@ -39,7 +39,7 @@ class Secrets:
         self._batches = 0
         self._version = ""
         self._values: set[str] = set()
-        self._index: dict[int, list[bytes]] = {}
+        self._index: dict[int, list[str]] = {}
 
     @property
     def learnt(self) -> int:
@@ -72,7 +72,7 @@ class Secrets:
         found = []
         for value in {value for word in self._index.keys() & words for value in self._index[word]}:
             start = -1
-            while (start := data.find(value, start + 1)) >= 0:
+            while (start := text.find(value, start + 1)) >= 0:
                 found.append(Span(start, start + len(value), "", Grade.POSSIBLE))
         return hide(text, sorted(found, key=lambda span: span.start))
 
@@ -123,7 +123,7 @@ class Secrets:
             data = value.encode("ascii", "replace")
             for offset in range(len(data) - 7, len(data) - 3):
                 word = memoryview(data[offset : offset + 4]).cast("I")[0]
-                self._index.setdefault(word, []).append(data)
+                self._index.setdefault(word, []).append(value)
 
 
 def _is_distinctive(value: str, span: Span) -> bool:
@@ -132,7 +132,7 @@ def _is_distinctive(value: str, span: Span) -> bool:
         return False
     if span.kind == NEAR and len(value) < 2 * _SHORTEST:
         return False
-    return span.grade > Grade.POSSIBLE or not re.fullmatch(r"[A-Za-z_. -]{0,19}|[A-Za-z_.]+", value)
+    return span.grade > Grade.POSSIBLE or not re.fullmatch(r"[^\d!#$%&*@^]{0,19}|[A-Za-z_.]+|\D* \D*", value)
 
 
 def _scan(text: str) -> list[Span]:

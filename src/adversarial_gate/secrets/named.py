@@ -86,7 +86,7 @@ _USER_AND_PASSWORD = re.compile(
 )
 _CANDIDATE = re.compile(
     r"""["'`](?![)\]}:?]|[=!]=|&&|\|\|)(?P<quoted>(?=[^\s"'`]*[\d!#$%&*@^])[^\s"'`\\,;]{7,}+)(?=\\?["'`])
-    | (?<![\w+/.~])(?P<bare>(?!-)(?=[\w+/.~-]*\d)[\w+/.~!#@%-]{10,}+=*+)(?![(\[])""",
+    | (?<![\w+/.~])(?P<bare>(?!-)(?=[\w+/.~-]*\d)[\w+/.~!#@%-]{8,}+=*+)(?![(\[])""",
     re.VERBOSE | re.ASCII,
 )
 _PART_OF_URL = re.compile(r"(?<![\w%-])(?<!/blob/)(?<!/tree/)(?<!/commit/)[\w%-]{16,}")
@@ -235,10 +235,12 @@ def _is_literal(text: str, name: str, match: re.Match[str]) -> bool:
         return False
     if value.isidentifier() and _is_variable(text, start, end):
         return False
+    if sign == ":" and match[0].startswith(")"):
+        return False  # It is what a function returns.
     if looks_chosen(value):
         return True
     if sign == "":
-        return name.startswith("--") or (is_last and not _is_prose(text, start))
+        return name.startswith("--") or (is_last and not name.istitle() and not _is_prose(text, start))
     if sign == ":" and "\n" in gap:
         return False  # It is the body of a block.
     if sign == "=" and not is_tight and re.search(r"_|[a-z][A-Z]", value) and not _is_scrap(value):
@@ -278,7 +280,8 @@ def _near(text: str, start: int, end: int, tells: _Tells) -> Iterator[Span]:
         elif group == "quoted" or not value.isidentifier():
             is_secret = not _CODE.match(value) and looks_chosen(value) and _is_mixed(value)
         else:
-            is_secret = False
+            is_last = tells is _Tells.PASSWORD and _LAST_ON_LINE.match(text, match.end())
+            is_secret = bool(is_last) and looks_chosen(value) and not _is_variable(text, *match.span())
         if is_secret:
             yield Span(*match.span(group), NEAR, Grade.POSSIBLE)
 

@@ -18,11 +18,12 @@ _TEMPLATE = re.compile(
     r"^[\s{<\[(%\\,;)\]]|^[$#@&*:?=-]\D*$|^\$\d$|[$#%]\{|\{\{|\{\w*\}|%[sdvq(]|^[+.].*[\s+.,]$|\.\.\."
 )
 _NOT_A_PASSWORD = re.compile(
-    r"""(?=.*[ ]).*(?:passw|secret|token).* | .*:[ ]?                                # a label
+    r"""(?=.*[ ]).*(?:passw|secret|token).* | .*:[ ]? | (?=.*[ ])\D*[.?\x80-\uffff]\D*  # a label
     | [a-z]{0,7}[_.-]?(?:passw(?:or)?d|secret|token)s? | (?-i:PASSWORD|[A-Z][A-Z\d]*(?:_[A-Z]+\d?)+)
     | (?:null|none|nil|true|false|undefined|required|optional|str|string|bytes|bool(?:ean)?
         |text|number|object|function|unknown|hidden|hex|ascii|utf-?8|latin-?1|base64|\[?masked|\[?redacted)\W*
-    | \W+ | x+ | (?:\.{0,2}|~)/.* | \w+://.* | arn:.* | 0x\w{1,8} | \W{0,2}\d+(?:\.\d+)+  # a place, a version
+    | \W+ | x+ | [\w@/.-]+@\d+(?:\.\d+)+\S*
+    | (?:\.{0,2}|~)/.* | \w+://.* | arn:.* | 0x\w{1,8} | \W{0,2}\d+(?:\.\d+)+  # a place, a version
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -38,8 +39,13 @@ _PLACEHOLDER = re.compile(
 )
 # A hash, ciphertext, the address of a secret, or a key that is made to be published.
 _NOT_USABLE = re.compile(
-    r"\$\w{1,14}[$;]|\{\w+\}|pbkdf2|scrypt:|sha\d+[-:$]|md5[0-9a-f]{32}|ENC[\[(]|encrypted:|vault:|AQ[EI]C?[AB]"
+    r"\$\w{1,14}[$;]|\{\w+\}|pbkdf2|scrypt:|sha\d+[-:$]|md5[0-9a-f]{32}|encrypted:|vault:|AQ[EI]C?[AB]"
     r"|pk[_.]|phc_|pub[0-9a-f]{32}|NRJS-|ssh-|age1|0x[0-9a-fA-F]{40}$|\w+(?:[:/][\w.@-]*[a-z]{4}[\w.@-]*){3}"
+)
+# A number or a colour in source code, an expression, or the generated name of a file or a resource.
+_NOT_A_KEY = re.compile(
+    r"0x[\dA-Fa-f_]{1,17}[ULul]*|#[\dA-Fa-f]{3,8}|[A-Za-z]+[(\[].*[)\]]|[a-z]+/[\dA-Fa-f]+"
+    r"|(?:[a-z]{3,}[-_.]){2,}[a-z\d]{4,10}(?:\.\w+)?"
 )
 
 
@@ -119,4 +125,4 @@ def _is_usable(value: str) -> bool:
         return False
     if not re.search(r"\d", value) and len(_PIECE.findall(value)) * 3 < len(value):
         return False
-    return not is_placeholder(value) and not _NOT_USABLE.match(value)
+    return not is_placeholder(value) and not _NOT_USABLE.match(value) and not _NOT_A_KEY.fullmatch(value)
