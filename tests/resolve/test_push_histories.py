@@ -8,6 +8,7 @@ import pytest
 from adversarial_gate.resolve.branches import Branches
 from adversarial_gate.resolve.pushes import Push, push_targets
 from adversarial_gate.system.git import Git
+from adversarial_gate.system.state import Store
 
 COMMITS = 14
 
@@ -41,7 +42,7 @@ def test_nothing_that_a_push_sends_is_lost(project, seed):
     ]
     with contextlib.closing(Git(project.root, project.folder / "scratch", project.env)) as git:
         branches = Branches(git, "origin", 0)
-        targets = push_targets(branches, branches.trusted, pushes, ["wip/*"])
+        targets = push_targets(branches, Store(project.folder / "state"), branches.trusted, pushes, ["wip/*"])
 
     def history(refs, *known):
         return set(project.git("rev-list", *(push.new for push in refs), "--not", *known).split())

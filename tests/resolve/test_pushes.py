@@ -69,6 +69,16 @@ def test_tracking_branches_say_nothing_about_another_place(project, how):
     assert (report["gate"], paths(report)) == ("pass", ["new.py"])
 
 
+def test_a_new_branch_is_measured_against_the_address_that_it_goes_to(project):
+    project.commit({"settings.py": f'key = "{TOKEN}"\n'})
+    project.git("push", "-q", "origin", "HEAD:main")
+    project.commit({"settings.py": None})
+    assert push(project)["gate"] == "pass"
+    project.git("remote", "set-url", "origin", add_remote(project, "public"))
+    for _ in range(2):
+        assert push(project, "origin", "HEAD:refs/heads/topic")["gate"] == "fail"
+
+
 def test_a_secret_in_a_tag_blocks_with_no_commit_to_review(project):
     project.git("tag", "-am", "Harmless", "v0")
     project.git("tag", "-am", f"key: {TOKEN}", "inner")

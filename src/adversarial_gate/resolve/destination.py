@@ -8,9 +8,12 @@ from fnmatch import fnmatchcase
 import msgspec
 
 from adversarial_gate.resolve.branches import Branch, Branches
+from adversarial_gate.system.state import Store
+from adversarial_gate.system.text import digest
 
 _ASKING_SECONDS = 20
-_UNKNOWN = "The destination did not list its branches, so commits that it may already have count as new."
+_UNANSWERED = "The destination did not list its branches, so commits that it may already have count as new."
+_UNFETCHED = "The destination has commits that this clone lacks. Until you fetch them, more may count as new."
 
 
 class Push(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,7 +40,12 @@ class Push(msgspec.Struct, frozen=True, kw_only=True):
 
 class Destination:
     def __init__(
-        self, branches: Branches, base: Branch | None, pushes: Sequence[Push], skip_branches: Sequence[str]
+        self,
+        branches: Branches,
+        store: Store,
+        base: Branch | None,
+        pushes: Sequence[Push],
+        skip_branches: Sequence[str],
     ) -> None:
         self._branches = branches
         self._skip_branches = skip_branches
@@ -45,7 +53,7 @@ class Destination:
         self._named = pushes[0].remote
         self._remote = _remote_at(branches, pushes[0])
         self.notes: list[str] = []
-        self._tips = self._list_branches(pushes)
+        self._tips = self._list_branches(pushes, store)
         """The commit of each of its branches, by name. Other refs that the push names are here in full."""
         for push in pushes:
             if (old := branches.git.commit(push.old) if push.old else None) and not self._is_skipped(old):
@@ -86,20 +94,35 @@ class Destination:
             return False
         return bool(self._branches.commits([commit], self.holds(to_base=False)))
 
-    def _list_branches(self, pushes: Sequence[Push]) -> dict[str, str]:
-        """From the remote-tracking branches. Only where those are about another place is the remote asked."""
-        if self._remote:
-            tracked = self._branches.of(self._remote)
-            gone = {push.branch for push in pushes if not push.old} & tracked.keys()
-            # A long-lived branch that the destination lacks means that the remote's URL was changed.
-            if not any(map(self.is_long_lived, gone)):
-                return {name: commit for name, commit in tracked.items() if name not in gone}
+    def _list_branches(self, pushes: Sequence[Push], store: Store) -> dict[str, str]:
+        """From the remote-tracking branches, unless they may be about another place. Then it is asked."""
+        url = pushes[0].url
+        if not self._remote:
+            return self._ask(url or self._named)
+        tracked = self._branches.of(self._remote)
+        gone = {push.branch for push in pushes if not push.old} & tracked.keys()
+        # Git keeps tracking branches when a remote's URL changes, so the last push's address is stored.
+        name, address = f"remotes/{digest(self._remote)}", digest(_place(url))
+        moved = bool(url) and store.read(name, str) not in (None, address)
+        if moved or any(map(self.is_long_lived, gone)):
+            tips = self._ask(url or self._named)
+            if self._branches.commits(self._counted(tracked, long_lived=True), list(tips.values())):
+                return tips
+        else:
+            tips = {branch: commit for branch, commit in tracked.items() if branch not in gone}
+        if url:
+            store.write(name, address)
+        return tips
+
+    def _ask(self, url: str) -> dict[str, str]:
         deadline = min(self._branches.deadline, time.monotonic() + _ASKING_SECONDS)
-        url = pushes[0].url or self._named
         listing = self._branches.git.online("ls-remote", "--heads", "--", url, deadline=deadline)
+        tips = {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(\S+)", listing or "")}
         if listing is None:
-            self.notes.append(_UNKNOWN)
-        return {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(\S+)", listing or "")}
+            self.notes.append(_UNANSWERED)
+        elif len(self._branches.git.sizes(tips.values())) < len(set(tips.values())):
+            self.notes.append(_UNFETCHED)
+        return tips
 
 
 def _remote_at(branches: Branches, push: Push) -> str | None:

@@ -14,6 +14,7 @@ from adversarial_gate.resolve.targets import merged_tree
 from adversarial_gate.resolve.worktree import listing
 from adversarial_gate.system.errors import Incomplete
 from adversarial_gate.system.git import Git
+from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import count
 
 __all__ = ["Push", "push_targets"]
@@ -39,11 +40,15 @@ class _Review(msgspec.Struct):
 
 
 def push_targets(
-    branches: Branches, base: Branch | None, pushes: Sequence[Push], skip_branches: Sequence[str]
+    branches: Branches,
+    store: Store,
+    base: Branch | None,
+    pushes: Sequence[Push],
+    skip_branches: Sequence[str],
 ) -> list[Target]:
     """Between them, the targets hold every commit and annotated tag that the push sends."""
     git = branches.git
-    destination = Destination(branches, base, pushes, skip_branches)
+    destination = Destination(branches, store, base, pushes, skip_branches)
     refs, others = [], []
     for push in pushes:
         if tip := git.commit(push.new):

@@ -102,7 +102,7 @@ def review_pushes(session: Session, pushes: Sequence[Push]) -> list[Report]:
     try:
         branches, policy, base = starting_point(session.git, options, remote, session.deadline(Config()))
         session.git.deadline = session.deadline(policy.config)
-        targets = push_targets(branches, base, pushes, policy.config.skip_branches)
+        targets = push_targets(branches, session.store, base, pushes, policy.config.skip_branches)
     except Exception as error:
         # The pipeline logs it, and stops a push that it could not scan.
         return [pipeline.review(session, partial(_unresolved, error), remote)[0]]
