@@ -70,7 +70,12 @@ class Workspace:
 def workspace(tree: Tree, side: str = "head", *, keep: bool = False) -> Iterator[Workspace]:
     """A checkout of the change's "head" or "base", without anything that an earlier command wrote."""
     with shelf.borrowed(tree.git, side, sealed.code_version("checks/checkout.py"), keep=keep) as copy:
-        yield Workspace(tree, copy)
+        try:
+            yield Workspace(tree, copy)
+        finally:
+            if keep and copy.manifest.sealed:
+                with contextlib.suppress(OSError):
+                    copy.repair(only=())  # The command's caches and builds must not take up room.
 
 
 def _batches(files: Sequence[str]) -> list[list[str]]:

@@ -118,7 +118,6 @@ def clear_beside(copy: Copy) -> None:
 def _put_back(copy: Copy, kept: Path) -> None:
     home = copy.root.parent
     clear_beside(copy)
-    copy.repair(only=())  # A linter's caches and builds must not take up room.
     (home / "manifest").write_bytes(msgspec.msgpack.encode(copy.manifest))
     (home / "size").write_text(str(copy.disk_bytes))
     _discard(kept, home.parent)
