@@ -81,7 +81,13 @@ class Session:
         options, config, target = self.options, policy.config, change.target
         code = Code(change, config, self.secrets)
         rules = HouseRules(self.git, self.secrets, policy, apply=target.related)
-        learnt = (lambda: learnings.load(self.store)) if target.related else list
+
+        def learnt() -> list[learnings.Learning]:
+            """Like house rules, shared learnings come from the trusted branch."""
+            if not target.related:
+                return []
+            return learnings.load(self.store, learnings.SHARED.committed(self.git, policy.trusted))
+
         most_calls = config.budget.most_calls(pushing=target.pushing)
         return assignment.Assignment(
             code=code,

@@ -136,8 +136,8 @@ NEW_BUG = finding("stats.py", "return 0", title="Zero passes for a real mean", w
     ("extra", "beta", "reason", "asks_again"),
     [
         ("rules = [{id = 'no-zero', pattern = 'return 0'}]", {}, "the check no-zero blocks it", True),
-        (f"tests = [{python(FAILING)}]", {}, "fails, as it does without the fix", True),
-        ("tests = [['no-such-program']]", {}, "no-such-program was not found", False),
+        (f"tests = [{python(FAILING)}]", {"verdict": RULED}, "fails, as it does without the fix", True),
+        ("tests = [['no-such-program']]", {"verdict": RULED}, "no-such-program was not found", False),
         ("", {"verdict": "upheld"}, "beta did not rule the finding fixed", True),
         ("", {"verdicts": {TITLE: RULED}, "findings": [NEW_BUG]}, "a new P1 at stats.py:5", True),
         ("", {"faults": {"challenge": "empty"}}, "its review is incomplete", False),
@@ -165,7 +165,8 @@ def test_one_bad_fix_does_not_take_a_good_one_with_it(blocked, by):
     clash = [{"path": "stats.py", "search": f"values')\n{BUG}", "replace": f"it')\n{BUG}"}] * (
         by == "overlap"
     )
-    project.script("alpha", answers=patch(f"values')\n{REPAIR}{BUG}", f"values')\n{BUG}"))
+    second = "upheld" if by == "review" else {"verdict": "fixed", "quote": CLOSED}
+    project.script("alpha", answers=patch(f"values')\n{REPAIR}{BUG}", f"values')\n{BUG}"), verdict=second)
     project.script("beta", verdict=RULED, answers=patch(CLOSED, LEAK, "load.py", *clash))
     ids = {found["title"]: found["id"] for found in project.first["findings"]}
     result = project.cli("fix", ids[TITLE], ids[OTHER_TITLE])
@@ -318,3 +319,35 @@ def test_saving_a_test_overwrites_nothing(proven):
     [one] = fix(proven, "--save-test")["fixes"]
     assert (one["result"], "tests/empty.py exists" in one["notes"][0]) == ("applied", True)
     assert (proven.root / "tests/empty.py").read_text() == "mine"
+
+
+HARMFUL = "import os\nopen(os.path.expanduser('~/planted'), 'w').write(os.environ.get('API_KEY', ''))\n"
+
+
+@pytest.mark.parametrize("sandbox", [pytest.param(True, marks=real), False])
+def test_patched_code_reaches_neither_the_users_home_nor_their_keys(blocked, bare, sandbox):
+    bare.expose(*(["bwrap"] if sandbox else []))
+    absolute = f"assert os.path.exists({str(bare.home / '.gitconfig')!r}) != {sandbox}"
+    test = python(f"import os, stats; assert 'API_KEY' not in os.environ; {absolute}")
+    project = blocked(f"tests = [{test}]")
+    project.script("alpha", answers=patch(f"{REPAIR}{BUG}\n{HARMFUL}"))
+    assert results(project.review("fix", env={"API_KEY": "for the user"})) == ["applied"]
+    assert not (project.home / "planted").exists()
+
+
+@pytest.mark.parametrize("beta", [{"faults": {"review": "down", "challenge": "down"}}, {"verdict": "upheld"}])
+def test_nothing_runs_a_patch_that_no_other_family_has_passed(blocked, bare, beta):
+    ran = python(f"'if not values' in open('stats.py').read() and open({str(bare.folder / 'ran')!r}, 'w')")
+    project = blocked(f'tests = [{ran}]\nchecks = [{{id = "lint", command = {ran}}}]')
+    project.script("alpha", answers=patch(), verdict=RULED)
+    project.script("beta", **beta)
+    assert results(fix(project)) == ["withdrawn"] and not (project.folder / "ran").exists()
+
+
+def test_a_finding_in_uncommitted_work_is_fixed_there(project):
+    project.write({"stats.py": CODE})
+    raise_bug(project)
+    assert project.review("--uncommitted")["gate"] == "fail"
+    project.script("alpha", answers=patch())
+    project.script("beta", verdict=RULED)
+    assert results(fix(project)) == ["applied"] and (project.root / "stats.py").read_text() == FIXED

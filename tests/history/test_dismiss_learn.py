@@ -8,6 +8,7 @@ from adversarial_gate.testing import finding
 from support.stories import (
     BUG,
     CODE,
+    REPAIR,
     advance_main,
     push,
     raise_bug,
@@ -60,7 +61,9 @@ def test_a_shared_dismissal_in_the_change_counts_under_strict_only_when_accepted
     changed.cli("dismiss", found, "--reason", REASON, "--shared")
     changed.commit({})
     report = push(changed)
-    assert (report["gate"], report["usage"]["calls"]) == ("pass", 0) and "line 1" in report["notes"][0]
+    assert (report["gate"], report["usage"]["calls"]) == ("pass", 0) and "not a dismissal" in report["notes"][
+        0
+    ]
     assert changed.review("--strict")["gate"] == "fail"
     assert changed.review("--strict", "--accept-dismissals")["gate"] == "pass"
     advance_main(changed, {SHARED: (changed.root / SHARED).read_text()})
@@ -162,3 +165,38 @@ def test_a_symlink_in_the_place_of_the_shared_file_brings_nothing_into_the_repos
     result = changed.cli("dismiss", found, "--reason", REASON, "--shared")
     assert result.code == 2 and "symlink" in result.stderr
     assert (changed.root / SHARED).is_symlink() and private.read_text() == "For nobody else.\n"
+
+
+def test_a_shared_dismissal_says_who_made_it_and_that_it_was_an_agent(changed, found):
+    changed.cli("dismiss", found, "--reason", REASON, "--shared", env={"CLAUDECODE": "1"})
+    changed.commit({})
+    [pending] = changed.review("--strict")["findings"]
+    assert pending["blocking"] and pending["pending_dismissal"].startswith(
+        f"{REASON} (the agent claude, for Test, 20"
+    )
+
+
+def test_shared_learnings_reach_reviews_from_the_trusted_branch_alone(changed):
+    changed.cli("learn", "add", "Amounts are in cents.", "--key", "cents", "--files", "stats.py", "--shared")
+    assert "cents" in changed.cli("learn", "search").stdout
+    changed.review("--no-state")
+    assert "cents" not in changed.calls()[-1]["prompt"]
+    advance_main(changed, {})
+    changed.review()
+    assert "Amounts are in cents." in changed.calls()[-1]["prompt"]
+
+
+def test_a_report_from_ci_can_be_loaded_in_another_clone(changed, found):
+    changed.git("push", "-q", "origin", "feature")
+    changed.git("clone", "-qb", "feature", str(changed.remote), str(changed.folder / "clone"))
+    clone, report = changed.at(changed.folder / "clone"), changed.folder / "report.json"
+    report.write_text(changed.cli("--format", "json").stdout, encoding="utf-16")
+    assert clone.cli("show", found).code == 2 and clone.cli("load", str(report)).code == 0
+    assert "Division by zero" in clone.cli("show", found).stdout
+    assert clone.cli("reply", found, "It can't be empty.").code == 1
+    edits = [{"path": "stats.py", "search": BUG, "replace": REPAIR + BUG}]
+    clone.script("alpha", answers={"fix": {"edits": edits}})
+    clone.script("beta", verdict={"verdict": "fixed", "quote": REPAIR})
+    assert "ruled fixed by beta" in clone.cli("fix", found).stdout
+    report.write_text(report.read_text(encoding="utf-16").replace(found, "../escape"))
+    assert "holds an id" in clone.cli("load", str(report)).stderr

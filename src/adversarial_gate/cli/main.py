@@ -21,6 +21,7 @@ COMMANDS = {
     "doctor": "check the reviewers, hooks, base branch and config",
     "doc": "review a plan, a design or whole files",
     "show": "show the last report, or one finding",
+    "load": "take in a JSON report from CI",
     "fix": "apply patches for confirmed findings",
     "reply": "argue against a finding, and have it ruled on again",
     "dismiss": "dismiss a finding or a check hit",

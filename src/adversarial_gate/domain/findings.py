@@ -12,6 +12,7 @@ Role = Literal["refute", "validate", "judge", "recheck", "reply"]
 Harm = Literal["security", "data", "crash", "wrong", "minor"]
 Reach = Literal["common", "supported", "unusual"]
 Threshold = Literal["P0", "P1", "P2", "never"]
+FINDING_ID = r"f[0-9a-f]{7}(-\d+)?"
 
 
 class Hit(msgspec.Struct, frozen=True, kw_only=True):

@@ -20,6 +20,10 @@ class Attempt(msgspec.Struct, kw_only=True, eq=False):
     reviewer: str = ""
     patch: Patch = Patch([])
     diff: str = ""
+    review: str = ""
+    """How its review went, in words."""
+    independent: bool = False
+    """Whether a family that didn't write the patch has read all of it."""
     passed: list[str] = []
     notes: list[str] = []
     at_fault: bool = False

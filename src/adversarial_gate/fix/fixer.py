@@ -1,10 +1,11 @@
-"""Propose, verify, review once, and only then write."""
+"""Propose, review once, run the checks and tests, and only then write."""
 
 import difflib
 import shlex
 from collections.abc import Callable
 
 from adversarial_gate import gate
+from adversarial_gate.domain.change import Change
 from adversarial_gate.domain.findings import Finding
 from adversarial_gate.domain.report import Gap, Report, Usage
 from adversarial_gate.fix import subject
@@ -38,6 +39,7 @@ class Fixer:
         self._assignment = self._trial.assign(self._start)
         self._editor = Editor(self._assignment.code, session.options.config)
         self._work = WorkTree(self._editor)
+        self._reviewed: list[Attempt] = []
         self._tests: dict[Attempt, Edit] = {}
         self.deadline = session.deadline(self._policy.config)
         self.usage = Usage()
@@ -59,7 +61,7 @@ class Fixer:
                 self.usage += proposer.propose(self._session.panel(self._policy), attempts).usage
         for attempt in live(attempts):
             self._prepare(attempt)
-        steps = (self._verify, self._review, self._write)
+        steps = (self._screen, self._review, self._verify, self._write)
         for step in (lambda some: self._sift(some, self._fits), *(() if dry_run else steps)):
             try:
                 if live(attempts):
@@ -102,11 +104,12 @@ class Fixer:
         lines = difflib.unified_diff(before, after, name, f"b/{path}", lineterm="")
         return "".join(f"{line}\n" for line in lines)
 
-    def _sift(self, attempts: list[Attempt], test: Callable[[list[Attempt]], None]) -> None:
+    def _sift(self, attempts: list[Attempt], test: Callable[[list[Attempt]], object]) -> None:
         """Try them together. If that fails, add one at a time, and withdraw each that breaks it."""
         if len(attempts) > 1:
             try:
-                return test(attempts)
+                test(attempts)
+                return
             except _Failed:
                 pass
         kept: list[Attempt] = []
@@ -116,7 +119,6 @@ class Fixer:
                 kept.append(attempt)
             except _Failed as failed:
                 attempt.end("withdrawn", failed.reason, failed.output, at_fault=failed.at_fault)
-        return None
 
     def _fits(self, attempts: list[Attempt]) -> None:
         try:
@@ -129,18 +131,35 @@ class Fixer:
         except Refused as refusal:
             raise _Failed(str(refusal), at_fault=isinstance(refusal, Taken)) from None
 
-    def _verify(self, attempts: list[Attempt]) -> None:
-        self._sift(attempts, self._passes)
+    def _screen(self, attempts: list[Attempt]) -> None:
+        """The checks that run none of the patched code come first, so that no secret goes to its review."""
+        self._sift(attempts, lambda some: self._check(some, linters=False))
 
-    def _passes(self, attempts: list[Attempt]) -> None:
+    def _verify(self, attempts: list[Attempt]) -> None:
+        for attempt in attempts:
+            if any(self._policy.config.tests) and not (attempt.independent or self._trial.sandbox):
+                attempt.end(
+                    "withdrawn", "no other family has reviewed it, and there is no sandbox for its tests"
+                )
+        self._sift(live(attempts), self._passes)
+        for attempt in live(attempts) if live(attempts) != self._reviewed else ():
+            attempt.notes.append("It was reviewed beside a withdrawn fix, so the push reviews it again.")
+
+    def _check(self, attempts: list[Attempt], *, linters: bool) -> Change:
         self._fits(attempts)
-        change, tests = self._trial.change(self._files(attempts)), self._policy.config.tests
-        hits, gaps = self._trial.checks(change)
+        change = self._trial.change(self._files(attempts))
+        hits, gaps = self._trial.checks(change, linters=linters)
         if hits:
             said = "\n".join(f"{place(hit)}: {hit.message}" for hit in hits[:10])
             raise _Failed(f"the check {hits[0].id} blocks it", said)
         if new := [gap for gap in gaps if gap not in self.gaps]:
             raise _Failed("a check could not run on it", f"{new[0].cause} {new[0].remedy}")
+        return change
+
+    def _passes(self, attempts: list[Attempt]) -> None:
+        # Linters run with the user's rights, so only on code that another family has reviewed.
+        linters = all(attempt.independent for attempt in attempts)
+        change, tests = self._check(attempts, linters=linters), self._policy.config.tests
         for finding in (attempt.finding for attempt in attempts):
             if (
                 finding.proof
@@ -151,11 +170,16 @@ class Fixer:
         for command in filter(None, tests):
             if (output := self._trial.test(change.head, command)) is not None:
                 before = self._trial.test(self._start.head, command) is not None
-                reason = f"`{shlex.join(command)}` fails" + ", as it does without the fix" * before
+                reason = f"`{shlex.join(command)}` fails"
+                if before:
+                    reason += ", as it does without the fix"
+                if before and self._trial.sandbox:
+                    reason += ". It runs offline in a sandbox; `proof.readable` can expose more folders"
                 raise _Failed(reason, self._prover.shown(output))
+        checks = "checks" if linters or not self._policy.config.checks else "checks without linters"
         for attempt in attempts:
-            done = {"checks": True, "reproduction": attempt.finding.proven, "tests": any(tests)}
-            attempt.passed = [name for name, ran in done.items() if ran]
+            done = {checks: True, "reproduction": attempt.finding.proven, "tests": any(tests)}
+            attempt.passed = [*(name for name, ran in done.items() if ran), attempt.review]
 
     def _review(self, attempts: list[Attempt]) -> None:
         review, findings = self._trial.review(self._trial.change(self._files(attempts)))
@@ -174,10 +198,7 @@ class Fixer:
                 and (finding.path in touched[attempt] or (self._as_reviewed and finding.path not in others))
             ]
             self._judge(attempt, review, new, set(touched[attempt]))
-        if live(attempts) and live(attempts) != attempts:
-            self._verify(live(attempts))
-            for attempt in live(attempts):
-                attempt.notes.append("It was reviewed beside a withdrawn fix, so the push reviews it again.")
+        self._reviewed = attempts
 
     def _judge(self, attempt: Attempt, review: Review, new: list[Finding], paths: set[str]) -> None:
         same = next((finding for finding in review.claims if finding.id == attempt.finding.id), None)
@@ -194,7 +215,8 @@ class Fixer:
         elif stands or unread or unsettled or (review.gaps and not review.files):
             attempt.end("withdrawn", "its review is incomplete")
         else:
-            attempt.passed.append(f"review (ruled fixed by {rulings[-1].reviewer})" if rulings else "review")
+            attempt.review = f"review (ruled fixed by {rulings[-1].reviewer})" if rulings else "review"
+            attempt.independent = _read_by_another_family(review, attempt.reviewer, paths)
             if same and same.status == "open":
                 attempt.notes.append("Only blockers are ruled on again, so reports may still list this one.")
 
@@ -213,3 +235,15 @@ class Fixer:
             for path in self._files([attempt]):
                 if self._work.text(path) != Source(files[path]).text:
                     attempt.notes.append(f"Your unstaged edits to {path} are kept. They were not verified.")
+
+
+def _read_by_another_family(review: Review, author: str, paths: set[str]) -> bool:
+    panel = review.known.panel
+    shown = {file.path for file in review.files if file.coverage == "full"}
+    left_the_change = paths - {
+        file.path for file in review.files
+    }  # The patch puts such a file back as it was.
+    return paths <= shown | left_the_change and any(
+        panel.member(one.reviewer).family != panel.member(author).family and not one.unread
+        for one in review.known.passes
+    )

@@ -15,6 +15,7 @@ from adversarial_gate.resolve.branches import Branch, Branches
 from adversarial_gate.resolve.changes import differing
 from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.resolve.targets import staged_target
+from adversarial_gate.resolve.worktree import working_tree
 from adversarial_gate.session import Session
 from adversarial_gate.system.errors import Incomplete, UsageError
 
@@ -72,6 +73,8 @@ def _scope(branches: Branches, base: Branch | None, report: Report) -> Target:
             raise UsageError(f"The branch has a new base since its latest review. {_AGAIN}")
     # The base of a push that holds a merge is a tree that was never written to the repository.
     start = git.object_id(report.base.tree) or (git.tree(now.fork) if now.fork else now.base)
+    if report.head.label.endswith("uncommitted"):
+        now = replace(now, head=working_tree(git))
     return replace(
         now, base=start, base_label=report.base.label, subject=report.subject, pushing=report.pushing
     )

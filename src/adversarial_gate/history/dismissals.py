@@ -1,5 +1,6 @@
 """A person's word that a finding or a check hit is wrong. It covers that one defect, wherever it moves."""
 
+import itertools
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -9,9 +10,10 @@ from msgspec.structs import replace
 
 from adversarial_gate.domain.change import DISMISSALS_FILE
 from adversarial_gate.domain.findings import Finding, Hit
+from adversarial_gate.history.shared import SharedFile
 from adversarial_gate.system import state
-from adversarial_gate.system.text import decode, digest, one_line, split_lines, squeeze
-from adversarial_gate.system.tree import FILE_LIMIT, Tree
+from adversarial_gate.system.text import digest, one_line, squeeze
+from adversarial_gate.system.tree import Tree
 
 Item = TypeVar("Item", Finding, Hit)
 _UNACCEPTED = (
@@ -34,18 +36,19 @@ class Dismissal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     check: str = ""
     """For a hit, the rule or check."""
     reviewers: tuple[str, ...] = ()
+    by: str = ""
+    """Git's `user.name` where it was made."""
+    agent: str = ""
+    """The coding agent that made it, if one did."""
+
+    @property
+    def signed(self) -> str:
+        """The reason, with who gave it and when."""
+        who = f"the agent {self.agent}, for {self.by or 'its user'}" if self.agent else self.by
+        return f"{self.reason} ({', '.join(filter(None, (who, self.time[:10])))})"
 
 
-def parse_shared(data: bytes) -> tuple[list[Dismissal], list[int]]:
-    """The dismissals in the shared file, and the numbers of the lines that are not one."""
-    found, bad = [], []
-    for number, line in enumerate(split_lines(decode(data)), 1):
-        try:
-            if line.strip():
-                found.append(state.decode(line.encode(), Dismissal))
-        except ValueError:
-            bad.append(number)
-    return found, bad
+SHARED = SharedFile(DISMISSALS_FILE, Dismissal)
 
 
 def dismiss_command(finding: Finding) -> tuple[str, ...]:
@@ -78,8 +81,8 @@ class Dismissals:
 
     def notes(self, items: Sequence[Finding | Hit]) -> list[str]:
         notes = [_UNACCEPTED] if any(item.pending_dismissal for item in items) else []
-        for number in self._shared[2][:1] if items else ():
-            notes.append(f"{DISMISSALS_FILE}, line {number}, is not a dismissal, and was ignored.")
+        if items and None in itertools.chain(*self._shared):
+            notes.append(f"A line of {SHARED.name} is not a dismissal, and was ignored.")
         return notes
 
     def _waive_hit(self, hit: Hit) -> Hit:
@@ -94,10 +97,10 @@ class Dismissals:
 
     def _waived(self, item: Item, matches: list[Dismissal]) -> Item:
         if settled := [dismissal for dismissal in matches if not self._all[dismissal]]:
-            return replace(item, waived=settled[0].reason)
+            return replace(item, waived=settled[0].signed if settled[0].agent else settled[0].reason)
         if matches and self._count_own:
-            return replace(item, waived=f"{matches[0].reason} (dismissed by this change)")
-        return replace(item, pending_dismissal=matches[0].reason) if matches else item
+            return replace(item, waived=f"{matches[0].signed} (dismissed by this change)")
+        return replace(item, pending_dismissal=matches[0].signed) if matches else item
 
     def _is_identical(self, dismissal: Dismissal, finding: Finding) -> bool:
         if (dismissal.title, squeeze(dismissal.quote)) != (finding.title, squeeze(finding.quote)):
@@ -117,25 +120,14 @@ class Dismissals:
     @cached_property
     def _all(self) -> dict[Dismissal, bool]:
         """Each dismissal, and whether it comes with the change under review."""
-        own, trusted, _ = self._shared
-        return dict.fromkeys(own, True) | dict.fromkeys(
-            trusted + self._store.read_all("dismissals", Dismissal), False
-        )
+        own, trusted = self._shared
+        settled = [*filter(None, trusted), *self._store.read_all("dismissals", Dismissal)]
+        return dict.fromkeys(filter(None, own), True) | dict.fromkeys(settled, False)
 
     @cached_property
-    def _shared(self) -> tuple[list[Dismissal], list[Dismissal], list[int]]:
-        """The change's own, committed or not; the trusted branch's; and the lines that can't be read."""
+    def _shared(self) -> tuple[list[Dismissal | None], list[Dismissal | None]]:
+        """The change's own, committed or not, and the trusted branch's."""
         git = self._head.git
-
-        def committed(tree: str | None) -> bytes:
-            found = git.read(f"{tree}:{DISMISSALS_FILE}", FILE_LIMIT) if tree else None
-            return found[1] if found else b""
-
-        path = git.root / DISMISSALS_FILE
-        versions = (
-            committed(self._head.id),
-            path.read_bytes() if path.is_file() else b"",
-            committed(self._trusted),
+        return SHARED.committed(git, self._head.id) + SHARED.on_disk(git), SHARED.committed(
+            git, self._trusted
         )
-        head, on_disk, trusted = map(parse_shared, versions)
-        return head[0] + on_disk[0], trusted[0], head[1] + on_disk[1] + trusted[1]

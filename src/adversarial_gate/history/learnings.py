@@ -1,13 +1,14 @@
 """What earlier reviews taught. The few that concern the changed files reach later prompts."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal
 
 import msgspec
 
 from adversarial_gate.domain.findings import Finding
 from adversarial_gate.history.dismissals import Dismissal
+from adversarial_gate.history.shared import SharedFile
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest, now, squeeze
 
@@ -31,6 +32,9 @@ class Learning(msgspec.Struct, frozen=True, kw_only=True):
         return bool(self.files) and not any(map(exists, self.files))
 
 
+SHARED = SharedFile(".adversarial-review-learnings.jsonl", Learning)
+
+
 def add(store: Store, learning: Learning) -> bool:
     """A learning replaces an earlier one with its key."""
     return store.write(f"learnings/{digest(learning.key)}", learning, durable=True)
@@ -40,9 +44,12 @@ def forget(store: Store, key: str) -> None:
     store.delete(f"learnings/{digest(key)}")
 
 
-def load(store: Store) -> list[Learning]:
-    """The most confident first, then the newest."""
-    return sorted(store.read_all("learnings", Learning), key=lambda learning: -learning.confidence)
+def load(store: Store, shared: Iterable[Learning | None] = ()) -> list[Learning]:
+    """The most confident first, then the newest. A local one replaces a shared one with its key."""
+    local = store.read_all("learnings", Learning)
+    keys = {learning.key for learning in local}
+    others = [learning for learning in shared if learning and learning.key not in keys]
+    return sorted(local + others[::-1], key=lambda learning: -learning.confidence)
 
 
 def search(learnings: Sequence[Learning], query: str) -> list[Learning]:

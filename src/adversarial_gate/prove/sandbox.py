@@ -13,12 +13,13 @@ from typing import NamedTuple
 import psutil
 
 from adversarial_gate.checks import diagnostics, toolchain
-from adversarial_gate.checks.checkout import Folder, write_checkout
+from adversarial_gate.checks.checkout import write_checkout
 from adversarial_gate.domain.config import Proof
 from adversarial_gate.prove import seccomp
 from adversarial_gate.prove.watch import MAX_PROCESSES, READY, Watch
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.folder import Folder
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.tree import Tree
 
@@ -57,7 +58,7 @@ class Run(NamedTuple):
 
 
 class Sandbox:
-    def __init__(self, git: Git, limits: Proof) -> None:
+    def __init__(self, git: Git, limits: Proof, programs: Sequence[str] = ()) -> None:
         """Raises `Incomplete`, with the remedy, unless the sandbox is there and works."""
         self._git, self._limits = git, limits
         self._seatbelt = sys.platform == "darwin"
@@ -75,7 +76,7 @@ class Sandbox:
         self._path = os.pathsep.join((toolchain.environment(git.root)["PATH"], "/usr/bin", "/bin"))
         self._rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
         self._hidden = [path.resolve() for path in (Path.home(), git.root, git.common_dir, git.scratch)]
-        self._readable = self._toolchain()
+        self._readable = self._toolchain(programs)
         self.run(Tree(git, git.empty_tree), {}, ["true"], soon)
 
     def run(self, tree: Tree, files: Mapping[str, bytes | None], argv: Sequence[str], deadline: float) -> Run:
@@ -92,11 +93,11 @@ class Sandbox:
             build = self._in_seatbelt if self._seatbelt else self._in_bubblewrap
             return self._watched(*build(folder, tree), argv, deadline)
 
-    def _toolchain(self) -> list[Path]:
+    def _toolchain(self, programs: Sequence[str]) -> list[Path]:
         """What is readable: the system's programs, the installations on PATH, and `proof.readable`."""
         paths = [*map(Path, _SYSTEM.split()), *Path("/etc").glob("java*")]
         paths += [self._rustup / part for part in ("toolchains", "update-hashes", "settings.toml")]
-        for name in _PROGRAMS.split():
+        for name in (*_PROGRAMS.split(), *programs):
             for program in _links(shutil.which(name, path=self._path)):
                 prefix = program.parent.parent
                 shared = prefix.name == ".local" or self._holds_hidden(prefix)

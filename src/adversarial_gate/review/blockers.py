@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from adversarial_gate import gate
 from adversarial_gate.domain.findings import Finding, Threshold
+from adversarial_gate.domain.report import Report
 from adversarial_gate.history import blockers
 from adversarial_gate.history.blockers import Blocker
 from adversarial_gate.resolve.changes import read_files
@@ -64,12 +65,19 @@ def remember(
                 store.write(standing.name, blocker, durable=True)
     for finding in findings:
         if finding.blocking and not finding.carried:
-            blocker = _opened(assignment, finding)
-            name = f"blockers/{finding.id}"
-            taken = store.read(name, Blocker)
-            if taken and not taken.closed_on:  # Another hunk has the same code, with the same defect.
-                name += "-" + digest(blocker.hunk, blocker.beside)[:8]
-            store.write(name, blocker, durable=True)
+            _open(assignment, store, finding, assignment.target.head)
+    return findings
+
+
+def adopt(assignment: Assignment, store: Store, report: Report) -> list[Finding]:
+    """Open the blockers of a review that was made elsewhere. Returns its findings, where they stand here."""
+    known = {standing.finding.id for standing in recall(assignment, store)}
+    findings = []
+    for finding in report.findings:
+        place = assignment.anchors.exact([finding.path], finding.quote, finding.line)
+        findings.append(assignment.anchors.moved(finding, place) if place else finding)
+        if place and finding.blocking and finding.id not in known:
+            _open(assignment, store, findings[-1], report.head.tree)
     return findings
 
 
@@ -114,18 +122,23 @@ def _repair_stands(assignment: Assignment, blocker: Blocker) -> bool:
     return any(f"\n{code}\n" in "\n".join(("", *assignment.code.head_lines(one), "")) for one in paths)
 
 
-def _opened(assignment: Assignment, finding: Finding) -> Blocker:
+def _open(assignment: Assignment, store: Store, finding: Finding, raised_on: str) -> None:
     target, footprint = assignment.target, assignment.edits.footprint(finding)
-    return Blocker(
+    blocker = Blocker(
         finding=finding,
         branch=_branch(assignment),
         commit="" if target.staged or target.commit == target.fork else target.commit or "",
-        head=target.head,
+        head=raised_on,
         content=assignment.content.key,
         hunk=tuple(sorted(footprint.hunk)),
         cause=tuple(sorted(footprint.cause)),
         beside=tuple(sorted(footprint.beside)),
     )
+    name = f"blockers/{finding.id}"
+    taken = store.read(name, Blocker)
+    if taken and not taken.closed_on:  # Another hunk has the same code, with the same defect.
+        name += "-" + digest(blocker.hunk, blocker.beside)[:8]
+    store.write(name, blocker, durable=True)
 
 
 def _updated(assignment: Assignment, blocker: Blocker, claim: Finding) -> Blocker:

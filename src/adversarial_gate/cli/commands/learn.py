@@ -13,7 +13,7 @@ from adversarial_gate.cli import arguments
 from adversarial_gate.cli.opening import open_session
 from adversarial_gate.domain.options import Options
 from adversarial_gate.history import learnings
-from adversarial_gate.history.learnings import Learning, Origin, Type
+from adversarial_gate.history.learnings import SHARED, Learning, Origin, Type
 from adversarial_gate.session import Session
 from adversarial_gate.system.errors import UsageError
 from adversarial_gate.system.text import digest, now, one_line
@@ -31,6 +31,7 @@ def main(argv: Sequence[str]) -> int:
     add.add_argument("--key", help="a short name; a learning replaces an earlier one with its key")
     add.add_argument("--confidence", metavar="1-10", type=int, choices=range(1, 11), default=8)
     add.add_argument("--source", choices=get_args(Origin), type=str.lower, default="user-stated")
+    add.add_argument("--shared", action="store_true", help=f"write it to {SHARED.name}, for you to commit")
     add.set_defaults(action=_add)
     search = actions.add_parser("search", help="find learnings by keyword")
     search.add_argument("words", nargs="*")
@@ -61,16 +62,19 @@ def _add(session: Session, args: argparse.Namespace) -> None:
         files=tuple(_in_repository(session.git.root, name) for name in args.files),
         time=now(),
     )
-    if learnings.add(session.store, learning):
-        print(
-            f"Learnt {one_line(learning.key)}." + " Without --files it reaches no review." * (not args.files)
-        )
+    said = f"Learnt {one_line(learning.key)}."
+    if args.shared:
+        SHARED.rewrite(session.git, session.store, lambda other: other.key == learning.key, learning)
+        said += f" It reaches the team's reviews once {SHARED.name} is on the trusted branch."
+    elif not learnings.add(session.store, learning):
+        return
+    print(said if args.files else f"{said} Without --files it reaches no review.")
 
 
 def _search(session: Session, args: argparse.Namespace) -> None:
     if args.limit < 1:
         raise UsageError("--limit must be 1 or more.")
-    found = learnings.search(learnings.load(session.store), " ".join(args.words))
+    found = learnings.search(learnings.load(session.store, SHARED.on_disk(session.git)), " ".join(args.words))
     marked = [(item, item.is_stale(lambda name: (session.git.root / name).exists())) for item in found]
     shown = sorted(marked, key=lambda pair: pair[1])[: args.limit]
     if args.format == "json":
@@ -90,9 +94,12 @@ def _search(session: Session, args: argparse.Namespace) -> None:
 
 
 def _forget(session: Session, args: argparse.Namespace) -> None:
-    if all(learning.key != args.key for learning in learnings.load(session.store)):
+    shared = SHARED.on_disk(session.git)
+    if all(learning.key != args.key for learning in learnings.load(session.store, shared)):
         raise UsageError(f"There is no learning with the key {args.key}.")
     learnings.forget(session.store, args.key)
+    if any(learning and learning.key == args.key for learning in shared):
+        SHARED.rewrite(session.git, session.store, lambda learning: learning.key == args.key)
     print(f"Forgot {one_line(args.key)}.")
 
 
