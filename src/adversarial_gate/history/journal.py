@@ -85,7 +85,10 @@ def find(store: Store, git: Git, name: str) -> Finding | Hit:
             raise UsageError(f"{name} has several hits. Name one: {', '.join(hits)}.")
         if found := found or list(hits.values()):
             return found[0]
-    raise UsageError(f"No recent report has a finding or a check hit {name}. Run `adversarial-review show`.")
+    raise UsageError(
+        f"No recent report has a finding or a check hit {name}. `adversarial-review show` lists the latest. "
+        "If it is from CI, paste the command that CI prints, or run `adversarial-review load REPORT.json`."
+    )
 
 
 def _killed(started: running.Started) -> Run:

@@ -12,7 +12,7 @@ from adversarial_gate.system.state import SCRATCH_PREFIX, Store
 DAY = 86_400
 MAX_AGE = 30 * DAY
 MAX_BYTES = 200_000_000
-_KEPT = {"blockers", "dismissals", "learnings", "locks", "manifests", "owed", "rescued"}
+_KEPT = {"blockers", "dismissals", "learnings", "locks", "manifests", "owed", "remotes", "rescued"}
 
 
 def prune_daily(store: Store) -> None:

@@ -10,11 +10,10 @@ import msgspec
 
 from adversarial_gate.cli import arguments
 from adversarial_gate.cli.opening import open_session
-from adversarial_gate.domain.change import DISMISSALS_FILE
 from adversarial_gate.domain.options import Options
 from adversarial_gate.domain.report import Usage
 from adversarial_gate.history import journal
-from adversarial_gate.history.dismissals import Dismissal, parse_shared
+from adversarial_gate.history.dismissals import SHARED, Dismissal
 from adversarial_gate.history.journal import Run
 from adversarial_gate.reporters import phrases
 from adversarial_gate.reporters.json import dumps
@@ -99,8 +98,7 @@ def _moment(text: str) -> str:
 
 def _dismissals(session: Session) -> list[Dismissal]:
     """This clone's own and the team's shared ones, newest first."""
-    path = session.git.root / DISMISSALS_FILE
-    shared = parse_shared(path.read_bytes())[0] if path.is_file() else []
+    shared = filter(None, SHARED.on_disk(session.git))
     by_id = {
         dismissal.id: dismissal for dismissal in (*session.store.read_all("dismissals", Dismissal), *shared)
     }
@@ -198,8 +196,8 @@ def _list_dismissals(page: Page, dismissals: Sequence[Dismissal], limit: int) ->
     page.heading(count(len(dismissals), "dismissal") + _cut(limit, len(dismissals)))
     rows: list[list[Cell]] = []
     for dismissal in dismissals[:limit]:
-        what = ": ".join(filter(None, (dismissal.path, dismissal.check or dismissal.title, dismissal.reason)))
-        rows.append([(dismissal.time[:10], ""), (dismissal.id, "cyan"), (what, "")])
+        what = ": ".join(filter(None, (dismissal.path, dismissal.check or dismissal.title, dismissal.signed)))
+        rows.append([(dismissal.id, "cyan"), (what, "")])
     page.table(rows, indent=0)
 
 
