@@ -139,6 +139,7 @@ def test_harmless_values_do_not_block():
         f'def sign():\n    """For example:\n\n    access_token={made(22)}\n    """',
         '"minipass": ["minipass@5.0.0", ""],',
         "existingSecret: shop-postgresql-7d9f8b6c5d",
+        f"  integrity sha512-{made(40)}/9pw==\n\nmd5.js@^1.3.4:",
         f"uses: org/token@{made(40, HEX)}",
     ]
     assert [text for text in texts if blocks(text + "\n")] == []

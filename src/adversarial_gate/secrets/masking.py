@@ -128,7 +128,7 @@ class Secrets:
 
 def _is_distinctive(value: str, span: Span) -> bool:
     """Masking a password such as "postgres" everywhere would blind the reviewers to that word."""
-    if len(value) < _SHORTEST or span.kind in (UNNAMED, credentials.SETTING):
+    if len(value) < _SHORTEST or len(set(value)) < 4 or span.kind in (UNNAMED, credentials.SETTING):
         return False
     if span.kind == NEAR and len(value) < 2 * _SHORTEST:
         return False

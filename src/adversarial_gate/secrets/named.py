@@ -166,6 +166,8 @@ def _meaning(name: str) -> tuple[_Tells | None, bool]:
 def _bound(text: str, name_start: int, name_end: int, match: re.Match[str], tells: _Tells) -> Span | None:
     name, operator = text[name_start:name_end], match["operator"].strip()
     start, end = match.span("quoted" if match["quote"] else "bare")
+    if match["operator"] in ("=", "==") and "\n" in match["gap"] and (is_random(name) or operator == "=="):
+        return None  # It is the padding of base64 that happens to end in a name.
     if not operator and (name.lower() == "pass" or match["quote"] == "`"):
         return None  # It is prose.
     if match["bare"]:
