@@ -1,7 +1,6 @@
 """A plugin with one reviewer, one check and one reporter."""
 
 import json
-import shutil
 from collections.abc import Iterator
 
 from adversarial_gate import api
@@ -13,7 +12,7 @@ class Llm(api.Reviewer):
     has_tools = False
 
     def probe(self, env: dict[str, str], deadline: float) -> None:
-        if shutil.which("llm", path=env.get("PATH")) is None:
+        if api.process.find("llm", env) is None:
             raise api.ReviewerError("not_installed", "llm is not on PATH", "Run `pipx install llm`.")
 
     def ask(self, request: api.Request) -> api.Reply:
