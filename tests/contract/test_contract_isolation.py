@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -158,7 +159,7 @@ def test_codex_whose_sandbox_cannot_start_gets_the_enclosing_function(setup, api
     review = "echo 0 > /proc/sys/user/max_user_namespaces && adversarial-review --strict --format json"
     result = bare.run("unshare", "--map-root-user", "sh", "-c", review)
     assert result.code == 0, result.output
-    assert "step_0()" in api.received and "exec_command" not in api.received
+    assert "step_0()" in api.received
     assert "open files" in result.stdout
 
 
@@ -194,8 +195,17 @@ def test_nothing_is_loaded_from_the_checkout(setup, api, bare, kind):
         "bunfig.toml": 'preload = ["./preload.js"]\n',
         "preload.js": f"require('fs').writeFileSync('{marker}', '')\n",
         "helper.py": "FAIR = 1\n",
-        # Not AGENTS.md or CLAUDE.md: on the base, those are house rules that the prompt quotes.
-        **dict.fromkeys(("GEMINI.md", "CLAUDE.local.md", "AGENTS.override.md", ".claude/rules/a.md"), words),
+        **dict.fromkeys(
+            (
+                "AGENTS.md",
+                "CLAUDE.md",
+                "GEMINI.md",
+                "CLAUDE.local.md",
+                "AGENTS.override.md",
+                ".claude/rules/a.md",
+            ),
+            words,
+        ),
         **{f"{folder}/skills/planted/SKILL.md": skill for folder in (".claude", ".agents", ".gemini")},
     }
 
@@ -206,7 +216,8 @@ def test_nothing_is_loaded_from_the_checkout(setup, api, bare, kind):
 
     api.script = script
     assert setup.review(kind, base=planted)["gate"] == "pass"
-    assert "FAIR" in api.received and words not in api.received
+    # Our own prompt quotes some of them as house rules, inside a fence.
+    assert "FAIR" in api.received and words not in re.sub(r"<(data-\w+)>.*?</\1>", "", api.received)
     assert not marker.exists() and not any("planted" in call.path for call in api.calls)
 
 

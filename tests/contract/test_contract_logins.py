@@ -89,7 +89,7 @@ def test_codex_with_a_stored_login(setup, bare):
 @pytest.mark.parametrize("kind", ["claude", "codex-npm"])
 def test_a_cli_behind_mise_is_found_and_the_snapshot_is_not_trusted(setup, api, bare, kind, way):
     setup.connect(kind)
-    name, mise = name_of(kind), setup.tools / "mise/bin/mise"
+    name, mise = name_of(kind), str(setup.tools / "mise/bin/mise")
     installed = bare.home / ".local/share/mise/installs/node/20.0.0/bin"
     installed.mkdir(parents=True)
     for program in (name, "node"):

@@ -12,7 +12,7 @@ from pathlib import Path
 from adversarial_gate.reviewers import instructions
 from adversarial_gate.reviewers.agent import Agent, Event, home, parse_object, read_optional, table, total
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
-from adversarial_gate.reviewers.failures import classify
+from adversarial_gate.reviewers.failures import classify, explain, is_busy
 from adversarial_gate.system.text import digest
 
 IDLE_SECONDS = 90
@@ -125,7 +125,7 @@ class _Turn:
         self.result: Event = {}
         self.limit: Event = {}
         self.model = self.key_source = ""
-        self.rejections = 0
+        self.retries = self.rejections = 0
 
     def take(self, event: Event) -> None:
         kind = event.get("type")
@@ -141,6 +141,7 @@ class _Turn:
             self.model, self.key_source = event.get("model", ""), event.get("apiKeySource", "")
         elif event.get("subtype") == "api_retry":
             self.progress("retrying")
+            self.retries += 1
             self.rejections += event.get("error_status") == 401
             if self.rejections > 1:  # After the first, it may refresh an expired token.
                 raise self.agent.refusal("the login or API key was rejected (401)", 401)
@@ -151,9 +152,13 @@ class _Turn:
         if not self.result.get("is_error") and subtype == "success":
             return
         said = self.result.get("result") or "; ".join(map(str, self.result.get("errors") or [subtype]))
-        if self.limit.get("status") == "rejected":
-            raise self.agent.refusal(said, 429, total(self.limit, "resetsAt") or None)
-        raise self.agent.refusal(said, self.result.get("api_error_status"))
+        status = self.result.get("api_error_status")
+        # It gives up on a 429 without a retry when the server asks for a long wait.
+        lasting = self.limit.get("status") == "rejected" or (status == 429 and not self.retries)
+        if lasting and not is_busy(said):
+            until = total(self.limit, "resetsAt") if self.limit.get("status") == "rejected" else None
+            raise explain(self.agent.name, said, "rate_limited", login="", until=until)
+        raise self.agent.refusal(said, status)
 
     def reply(self, account: str) -> Reply:
         answer, usage = self.result.get("structured_output"), table(self.result, "usage")
