@@ -17,6 +17,7 @@ CLIS = ("claude", "codex", "codex-npm", "gemini")
 SDKS = ("anthropic", "openai")
 _PROGRAMS = {
     "claude": "pypi/claude_agent_sdk/_bundled/claude",
+    "claude-older": "older/claude_agent_sdk/_bundled/claude",
     "codex": "pypi/codex_cli_bin/bin/codex",
     "codex-npm": "npm/node_modules/.bin/codex",
     "gemini": "npm/node_modules/.bin/gemini",
@@ -24,7 +25,7 @@ _PROGRAMS = {
 
 
 def name_of(kind):
-    return kind.removesuffix("-npm")
+    return kind.partition("-")[0]
 
 
 def _challenged(call):

@@ -13,7 +13,7 @@ from contract.oauth import Issuer, jwt
 from contract.setups import CHANGE, KEY, name_of
 from contract.standin import Refuse
 
-subscribers = pytest.mark.parametrize("kind", ["claude", "codex", "codex-npm"])
+subscribers = pytest.mark.parametrize("kind", ["claude", "claude-older", "codex", "codex-npm"])
 EXPIRED, LASTING = 1_000, 4_000_000_000
 EXPORTED = "dummy-key-that-was-exported-for-something-else"
 
@@ -71,10 +71,10 @@ def prepare(project, kind):
 
 
 @subscribers
-def test_an_expired_login_survives_a_review(setup, issuer, kind):
+def test_an_expired_login_survives_a_deep_review(setup, issuer, api, kind):
     login, issuer.delay = subscribe(setup, issuer, kind, EXPIRED), 12
-    assert setup.review(kind)["gate"] == "pass"
-    assert survives(login, issuer)
+    assert setup.review(kind, "--deep")["gate"] == "pass"
+    assert survives(login, issuer) and len(api.calls) > 1
 
 
 @subscribers

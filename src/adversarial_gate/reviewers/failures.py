@@ -28,8 +28,8 @@ _USAGE = (
     r"|(?:exceeded|exhausted) your [\w ]{0,20}quota"
 )
 _BUSY = (
-    _status(529) + r"|not your usage limit|temporarily limiting|overloaded|at capacity|high (?:demand|load)"
-    r"|process is refreshing"
+    _status(529) + r"|not your usage limit|temporarily limiting|at capacity|high (?:demand|load)"
+    r"|overloaded_error|(?:is|are|currently|529) overloaded|process is refreshing"
 )
 _SIGNS: dict[State, str] = {
     "rate_limited": (
