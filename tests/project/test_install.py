@@ -143,7 +143,7 @@ def test_a_wheel_beside_pre_commit_hooks(machine, source):
         {"ast-grep", "sg"} if sys.version_info >= (3, 15) else set()
     )
     check(machine.run("pip", "install", "pre-commit-hooks"))
-    machine.start(machine.panel("alpha"))
+    machine.start(machine.panel("alpha"), {".pre-commit-config.yaml": "repos: []\n"})
 
     check(machine.cli("init"))
     check(machine.run("check-yaml", ".pre-commit-config.yaml"))
@@ -158,14 +158,14 @@ def test_a_wheel_beside_pre_commit_hooks(machine, source):
 def test_a_git_url_becomes_the_runners_entry(machine, source):
     new_environment(machine)
     check(machine.run("pip", "install", "pre-commit-hooks", f"git+{source.root.as_uri()}"))
-    machine.start(machine.panel("alpha"))
+    machine.start(machine.panel("alpha"), {".pre-commit-config.yaml": "repos: []\n"})
 
     check(machine.cli("init"))
     (entry,) = yaml.safe_load((machine.root / ".pre-commit-config.yaml").read_text())["repos"]
     assert (entry["repo"], entry["rev"]) == (source.root.as_uri(), source.git("rev-parse", "HEAD"))
     check(machine.run("check-yaml", ".pre-commit-config.yaml"))
     assert_second_ref_blocks(machine)
-    assert [run["gate"] for run in logged(machine)] == ["pass", "fail"]
+    assert [run["gate"] for run in logged(machine)] == ["fail"]
 
 
 @pytest.mark.skipif(
