@@ -11,7 +11,7 @@ import pytest
 
 from adversarial_gate.testing import finding
 from support.signals import SIGHUP, SIGKILL, needs_signals
-from support.stories import BUG, CODE, alive, push, raise_bug, wait_for
+from support.stories import BUG, CODE, FIXED, REPAIR, alive, push, raise_bug, wait_for
 
 SPAWNER = """
 import os, subprocess, sys, time
@@ -188,6 +188,19 @@ def test_the_released_formats_still_open(changed):
     ]
     assert "Callers check this first" in changed.calls()[0]["prompt"]
     assert len(json.loads(changed.cli("log", "--format", "json").stdout)["runs"]) == 2
+
+
+def test_a_blocker_of_release_0_1_follows_its_hunk_and_can_be_ruled_fixed(changed):
+    for path in (Path(__file__).parents[1] / "state-v1/blockers").glob("f333*"):
+        changed.write({f".git/adversarial-review/blockers/{path.name}": path.read_bytes()})
+    changed.git("switch", "-qc", "other", "main")
+    changed.commit({"maths.py": CODE.replace(BUG, "    return sum(values) / size")})
+    assert [(found["id"], found["blocking"]) for found in changed.review()["findings"]] == [
+        ("f333a9f9", True)
+    ]
+    changed.script("beta", verdict={"verdict": "fixed", "quote": REPAIR})
+    changed.commit({"maths.py": FIXED})
+    assert changed.review()["gate"] == "pass"
 
 
 def test_what_a_reviewer_writes_reaches_neither_the_user_nor_the_challenger(bare):

@@ -91,9 +91,9 @@ class Edits:
             if not edit.side or neighbours & footprint.beside or neighbours == footprint.beside:
                 found.append(edit)
             elif self._was_called(edit.path, finding.path):
-                # Both neighbours were edited, so its function or its branch must tell that it is the same.
+                # Both neighbours were edited, so its place, function or branch must tell that it is the same.
                 in_same_function = finding.within and heading(edit.side[: edit.offset]) == finding.within
-                if in_same_function or (same_work and edit.is_only_copy):
+                if edit.line == finding.line or in_same_function or (same_work and edit.is_only_copy):
                     found.append(edit)
         return _nearest(found, finding)
 
@@ -107,9 +107,16 @@ class Edits:
             paths |= {edit.path for edits in kept for edit in edits}
         elif not same_work:
             return None
+        # A one-line file has no neighbours, and release 0.1 stored none for a one-line hunk.
+        known = footprint.beside - {
+            mark[1:] for mark in footprint.hunk if mark[0] == "-" or mark in footprint.cause
+        }
         added = (edit for path in paths for edit in self._of(path) if edit.mark[0] == "+")
         new = (edit for edit in added if edit.mark not in footprint.hunk and _has_words(edit.text))
-        return _nearest([e for e in new if e.neighbours & footprint.beside or not footprint.beside], finding)
+        in_place = (
+            e for e in new if e.neighbours & footprint.beside or (not known and e.line == finding.line)
+        )
+        return _nearest(list(in_place), finding)
 
     def _was_called(self, path: str, name: str) -> bool:
         return name in (path, self._files[path].old_path)
