@@ -1,7 +1,6 @@
 """What the models are asked to review, and how. Every step of the review reads this one value."""
 
-from dataclasses import dataclass
-
+import msgspec
 from msgspec.structs import replace
 
 from adversarial_gate import gate
@@ -17,8 +16,7 @@ from adversarial_gate.review.prompts import Prompts
 from adversarial_gate.review.reuse import Content
 
 
-@dataclass(frozen=True, kw_only=True)
-class Assignment:
+class Assignment(msgspec.Struct, frozen=True, kw_only=True):
     code: Code
     anchors: Anchors
     edits: Edits

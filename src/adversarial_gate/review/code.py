@@ -6,7 +6,7 @@ from adversarial_gate.domain.change import DISMISSALS_FILE, SUMMARISED, Change, 
 from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.report import Coverage
 from adversarial_gate.resolve.kinds import is_bulk
-from adversarial_gate.review import edits, lock_files
+from adversarial_gate.review import edits
 from adversarial_gate.secrets.masking import Secrets, is_credential_file
 from adversarial_gate.system import tree
 from adversarial_gate.system.paths import matcher
@@ -78,6 +78,8 @@ class Code:
         if not self._is_large(file):
             return None
         if self._kind(file) == "lock":
+            from adversarial_gate.review import lock_files
+
             return lock_files.digest(file, self.old_lines(file), self.new_lines(file))
         return self._edits_within_lines(file)
 

@@ -4,7 +4,6 @@ import contextlib
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,8 +32,7 @@ _REVIEW_SHARE = 0.75
 _UNUSABLE = "Run it again. If that fails too, see `adversarial-review doctor`."
 
 
-@dataclass(frozen=True, kw_only=True)
-class Executor:
+class Executor(msgspec.Struct, frozen=True, kw_only=True):
     store: Store
     user_store: Store
     secrets: Secrets
