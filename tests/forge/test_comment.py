@@ -12,6 +12,7 @@ from adversarial_gate.cli.commands import comment
 from adversarial_gate.domain.findings import Finding, Hit
 from adversarial_gate.domain.report import FileReport, Gap, Report, Side
 from adversarial_gate.forge import publish
+from adversarial_gate.forge.base import refusal
 from adversarial_gate.forge.gitlab import old_line
 from support.forges import GitHub, GitLab, Note, Refused
 from support.stories import numbered
@@ -150,6 +151,9 @@ def test_a_refusal_is_a_warning_that_names_its_cause(forge, post, monkeypatch):
     [token] = (name for name in forge.env if name.endswith("TOKEN"))
     monkeypatch.setenv(token, "wrong")
     assert "Bad credentials" in post(found())
+    forge.__exit__()
+    monkeypatch.setattr(comment, "_RETRIES", 0)
+    assert "could not be reached" in post(found())
     monkeypatch.delenv(token)
     assert f"lacks {token}" in post(found())
     assert not forge.writes
@@ -186,6 +190,19 @@ def test_models_words_stay_text_and_fit(forge, post, monkeypatch):
             r"(?s)<code.*?</code>", "", cmarkgfm.github_flavored_markdown_to_html(note.body)
         )
         assert not re.search("@everyone|#12|<img", outside_code)
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "headers", "wait"),
+    [
+        ("API rate limit exceeded", 403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "1"}, 1),
+        ("You have exceeded a secondary rate limit", 403, {}, 60),
+        ("Validation Failed: was submitted too quickly", 422, {}, 60),
+        ("Validation Failed", 422, {}, None),
+    ],
+)
+def test_a_rate_limit_is_told_from_a_refusal(message, status, headers, wait):
+    assert refusal(message, status, headers).wait == wait
 
 
 def test_an_unchanged_line_has_its_old_number():

@@ -100,11 +100,13 @@ def test_the_action_blocks_annotates_and_reuses_its_state(project):
     assert "Division by zero" in job.summary.read_text()
     sarif = json.loads(job.output("sarif").read_text())
     assert [entry["level"] for entry in sarif["runs"][0]["results"]] == ["error"]
-    assert json.loads(job.output("json").read_text())["gate"] == "fail"
+    [found] = json.loads(job.output("json").read_text())["findings"]
     calls = project.calls()
     assert "$(echo no) `x` *" in calls[0]["prompt"] and calls[0]["env"]["OPENAI_API_KEY"] == "dummy"
     assert not (project.root / ".git/adversarial-review").exists()
     assert (job.run(inputs=inputs).code, project.calls()) == (1, calls)
+    assert project.cli("load", str(job.output("json"))).code == 0
+    assert "Division by zero" in project.cli("show", found["id"]).stdout
 
 
 def test_a_subscription_token_goes_to_claude_code(bare):
