@@ -73,7 +73,7 @@ def prepare(project, kind):
 @subscribers
 def test_an_expired_login_survives_a_deep_review(setup, issuer, api, kind):
     login, issuer.delay = subscribe(setup, issuer, kind, EXPIRED), 12
-    assert setup.review(kind, "--deep")["gate"] == "pass"
+    assert setup.review(kind, "--tier", "deep")["gate"] == "pass"
     assert survives(login, issuer) and len(api.calls) > 1
 
 

@@ -59,6 +59,23 @@ def test_claude_and_codex_block_a_push_with_no_config(setup, api, bare):
     assert not bare.git("ls-remote", "origin", "feature")
 
 
+def test_after_init_they_block_a_push_from_a_gui_client_with_a_bare_path(setup, api, bare):
+    setup.connect("claude")
+    setup.connect("codex-npm")
+    terminal = bare.folder / "terminal"
+    terminal.mkdir()
+    for program in ("claude", "codex", "node"):
+        (bare.bin / program).rename(terminal / program)
+    bare.start()
+    assert bare.cli("init", env={"PATH": f"{terminal}:{bare.bin}"}).code == 0
+    api.script = finds("upheld")
+    api.calls.clear()
+    bare.commit(CHANGE)
+    pushed = bare.run("git", "push", "origin", "feature")
+    assert pushed.code == 1 and "Division by zero" in pushed.output, pushed.output
+    assert {call.path.partition("?")[0] for call in api.calls} == {"/v1/messages", "/v1/responses"}
+
+
 @pytest.mark.parametrize(
     ("kind", "section"), [("claude", "output_config"), ("anthropic", "output_config"), ("codex", "reasoning")]
 )
