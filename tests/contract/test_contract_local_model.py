@@ -36,6 +36,10 @@ def healthy(port):
 
 
 def test_a_local_model_completes_the_review_of_a_push(setup, bare, llama):
+    """Left alone, this model rambles for minutes. The bias makes it close its list and its answer early.
+
+    Its turn with tools is then nonsense, so only the server's enforcing of the schema gives a valid answer.
+    """
     setup.install("openai")
     bare.start(f"""
 panel = ["local"]
@@ -43,19 +47,14 @@ panel = ["local"]
 type = "openai"
 base_url = "{llama}"
 model = "smollm2"
-options = {{max_tokens = 500}}
+[reviewers.local.options]
+max_tokens = 60
+extra_body = {{temperature = 0, logit_bias = [["]", 100], [" null", 90], ["}}", 80]]}}
 """)
     bare.commit(CHANGE)
-    # Now and then it repeats itself up to the limit. That is rightly a failure, but not the one under test.
-    for _ in range(8):
-        pushed = setup.push()
-        report = json.loads(bare.cli("show", "--format", "json").stdout)
-        [reviewer] = report["reviewers"]
-        if "cut off" not in reviewer["detail"]:
-            break
-        bare.git("push", "--no-verify", "origin", ":feature")
+    pushed = setup.push()
+    report = json.loads(bare.cli("show", "--format", "json").stdout)
+    [reviewer] = report["reviewers"]
     assert (reviewer["state"], reviewer["family"], reviewer["reviewed"]) == ("ready", "local", True), report
-    assert report["gate"] != "incomplete" and report["usage"]["output_tokens"] > 0
-    blockers = [finding for finding in report["findings"] if finding["blocking"]]
-    assert all(finding["anchored"] and finding["path"] in CHANGE for finding in blockers)
-    assert pushed.code == bool(blockers), pushed.output
+    assert (pushed.code, report["gate"], report["usage"]["calls"]) == (0, "pass", 1), pushed.output
+    assert report["usage"]["output_tokens"] > 0 and not reviewer["notes"]  # It took the request with tools.
