@@ -119,6 +119,8 @@ def _response_call(name, arguments):
 
 def _chat(call, turn):
     chunk = {"id": "chat_1", "object": "chat.completion.chunk", "created": 1, "model": MODEL}
+    if call.path.startswith("/ollama"):
+        chunk["system_fingerprint"] = "fp_ollama"
     if isinstance(turn, Use):
         functions = [{"name": name, "arguments": json.dumps(arguments)} for name, arguments in turn.calls]
         calls = [{"index": at, "id": f"call_{next(_IDS)}", "function": f} for at, f in enumerate(functions)]

@@ -87,6 +87,14 @@ def test_a_model_that_keeps_reading_is_made_to_answer(setup, api, kind, options)
     assert setup.project.review()["gate"] == "incomplete"
 
 
+def test_ollama_is_never_sent_an_older_message_that_it_could_drop(setup, api):
+    setup.connect("openai", f"{api.url}/ollama")
+    api.script = lambda call: CLEAN if "1: A project." in call.text else Use([read("README.md")])
+    assert setup.review("openai")["gate"] == "pass"
+    _, task = api.calls[-1].body["messages"]
+    assert len(api.calls) == 2 and BUG in task["content"] and "A project." in task["content"]
+
+
 @every_api
 def test_an_endpoint_without_tools_still_reviews(setup, api, kind, options):
     setup.connect(kind)

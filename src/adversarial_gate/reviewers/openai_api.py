@@ -21,6 +21,7 @@ class OpenAI(Api):
     sdk = "openai"
     own_url = "https://api.openai.com/v1"
     default_model = "gpt-6.3-astra"
+    _is_ollama = False
 
     def __init__(self, name: str, config: ReviewerConfig) -> None:
         super().__init__(name, config)
@@ -98,18 +99,13 @@ class OpenAI(Api):
                 break  # A small model may ramble where no schema holds it.
             if ending not in ("stop", "tool_calls"):
                 raise self.unfinished(ending)
-            messages.append(said)
             if not said.get("tool_calls"):
                 is_json = any(f'"{key}"' in said["content"] for key in request.schema["required"])
                 if is_json or not self.options.structured:
                     return str(said["content"])
-                messages.append({"role": "user", "content": "Give that answer as JSON."})
+                messages += [said, {"role": "user", "content": "Give that answer as JSON."}]
                 break
-            for call in said["tool_calls"]:
-                result = talk.toolbox.run(
-                    call["function"]["name"], parse_object(call["function"]["arguments"])
-                )
-                messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+            self._add_results(messages, said, talk.toolbox)
         last: dict[str, Any] = {"messages": messages}
         # Some servers reject the results of tools that are not declared.
         if any(message["role"] == "tool" for message in messages):
@@ -120,6 +116,21 @@ class OpenAI(Api):
         if ending != "stop":
             raise self.unfinished(ending)
         return str(said["content"])
+
+    def _add_results(self, messages: list[Message], said: Message, toolbox: tools.Toolbox) -> None:
+        """When its context is full, Ollama drops the oldest message, which is the task, and leaves no sign.
+
+        So it gets the results inside that message, where a cut shows in the token count.
+        """
+        if not self._is_ollama:
+            messages.append(said)
+        for call in said["tool_calls"]:
+            name, arguments = call["function"]["name"], call["function"]["arguments"]
+            result = toolbox.run(name, parse_object(arguments))
+            if self._is_ollama:
+                messages[-1]["content"] += f"\n\nYou called {name}({arguments}). It gave this data:\n{result}"
+            else:
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
 
     def _turn(
         self, client: "openai.OpenAI", request: Request, talk: Conversation, **arguments: Any
@@ -137,6 +148,7 @@ class OpenAI(Api):
             for chunk in stream:
                 remaining(request)
                 model, usage = chunk.model or model, chunk.usage or usage
+                self._is_ollama |= chunk.system_fingerprint == "fp_ollama"
                 for choice in chunk.choices or ():
                     ending = choice.finish_reason or ending
                     if choice.delta:  # Azure sends its filter's verdicts as choices without one.
