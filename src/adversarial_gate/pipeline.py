@@ -93,7 +93,9 @@ def review_target(session: Session, target: Target, policy: Policy) -> Report:
         report, claims = _with_review(report, done), done.claims
         gaps += done.gaps
     notes = session.dismissals(change.head, policy).notes([*claims, *hits])
-    return _decided(session, target, replace(report, notes=(*report.notes, *notes)), claims, hits, gaps)
+    left_out = session.left_out.result() if session.left_out else []
+    report = replace(report, notes=(*left_out, *report.notes, *notes))
+    return _decided(session, target, report, claims, hits, gaps)
 
 
 def check(session: Session, change: Change, policy: Policy) -> tuple[list[Hit], list[Gap]]:

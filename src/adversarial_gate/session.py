@@ -18,6 +18,7 @@ from adversarial_gate.secrets.masking import Secrets
 from adversarial_gate.system import state
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.progress import Progress
+from adversarial_gate.system.task import Task
 from adversarial_gate.system.tree import Tree
 
 if TYPE_CHECKING:
@@ -46,6 +47,8 @@ class Session:
         self.started = time.monotonic()
         self.calls_made = 0
         """The refs of one push share one budget."""
+        self.left_out: Task[list[str]] | None = None
+        """Notes on the work that a review by hand doesn't hold. Git looks for it during the review."""
 
     @cached_property
     def registry(self) -> Registry:

@@ -1,6 +1,5 @@
 """Runs every check. One that can't run is a gap, never a pass."""
 
-import threading
 import time
 from collections.abc import Callable
 from functools import cache
@@ -19,6 +18,7 @@ from adversarial_gate.system import sealed
 from adversarial_gate.system.errors import Incomplete, UsageError, as_incomplete
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.state import Store
+from adversarial_gate.system.task import Task
 from adversarial_gate.system.text import digest, split_lines, squeeze
 
 _STORED = (*RULE_TYPES, "command")
@@ -124,21 +124,12 @@ def _inputs(context: CheckContext, check: CheckConfig) -> object:
 
 def _bounded(work: Callable[[], None], context: CheckContext, check: CheckConfig) -> None:
     """A plugin can't be stopped, but the run need not wait for it."""
-    errors: list[BaseException] = []
-
-    def guarded() -> None:
-        try:
-            work()
-        except BaseException as error:
-            errors.append(error)
-
-    thread = threading.Thread(target=guarded, daemon=True)
-    thread.start()
-    thread.join(min(check.timeout, context.deadline - time.monotonic()))
-    if thread.is_alive():
+    task = Task(work)
+    task.join(min(check.timeout, context.deadline - time.monotonic()))
+    if task.is_alive():
         raise Incomplete(f"The check {check.id!r} timed out.", "Raise its `timeout`, or --timeout.")
-    if errors:
-        raise errors[0] if isinstance(errors[0], Exception) else RuntimeError(repr(errors[0]))
+    if error := task.error:
+        raise error if isinstance(error, Exception) else RuntimeError(repr(error))
 
 
 def _finished(context: CheckContext, check: CheckConfig, hits: list[Hit]) -> list[Hit]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.options import Options
 from adversarial_gate.resolve.branches import Branch, Branches
-from adversarial_gate.resolve.worktree import left_out, working_tree
+from adversarial_gate.resolve.worktree import working_tree
 from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.text import count
@@ -23,16 +23,11 @@ _NAME_A_BASE = (
 
 
 def checkout_target(branches: Branches, base: Branch | None, options: Options) -> Target:
-    """What these options ask for. By hand, its notes name the work that it leaves out."""
     if options.staged:
-        target = staged_target(branches, base)
-    elif options.commit:
-        target = _commit_target(branches, options.commit)
-    else:
-        target = _branch_target(branches, base, options)
-    if branches.event or (options.staged and options.in_hook):
-        return target
-    return replace(target, notes=(*target.notes, *left_out(branches.git, options, target)))
+        return staged_target(branches, base)
+    if options.commit:
+        return _commit_target(branches, options.commit)
+    return _branch_target(branches, base, options)
 
 
 def staged_target(branches: Branches, base: Branch | None) -> Target:

@@ -26,9 +26,11 @@ from adversarial_gate.resolve.branches import Branch, Branches
 from adversarial_gate.resolve.policy import starting_point
 from adversarial_gate.resolve.pushes import Push, push_targets
 from adversarial_gate.resolve.targets import checkout_target
+from adversarial_gate.resolve.worktree import left_out
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.task import Task
 
 _SSH = re.compile(r"ssh://|git\+ssh://|[^/:]{2,}:(?!//)")
 _SSH_SECONDS = 60
@@ -176,6 +178,10 @@ def _review_checkout(session: Session, resolved: Callable[[], None]) -> Report:
         if options.background and session.store.trouble:
             raise UsageError(f"No review was started. {session.store.trouble}")
         target = checkout_target(branches, base, options)
+        if not (branches.event or (options.staged and options.in_hook)):
+            session.left_out = Task(partial(left_out, session.git, options, target))
+            if options.background:
+                session.left_out.join()  # The user may edit again as soon as the command returns.
         resolved()
         return target
 
