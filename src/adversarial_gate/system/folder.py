@@ -13,6 +13,7 @@ _IGNORED = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _ESCAPING = re.compile(r"(^|[/\\])(\.{0,2}|\.git[. ]*|git~1)(/|\Z)", re.IGNORECASE)
 _NOT_ON_WINDOWS = re.compile(r"[\\:]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d)([./]|$)", re.IGNORECASE)
 _BAD_NAME = {errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ}
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
 class Folder:
@@ -27,13 +28,17 @@ class Folder:
         """False if the name is unsafe, too long, or taken, as it is after a clash of letter case."""
         if _ESCAPING.search(_IGNORED.sub("", path)) or (os.name == "nt" and _NOT_ON_WINDOWS.search(path)):
             return False
-        target = os.path.join(self.root, path)
         try:
-            if (parent := os.path.dirname(target)) not in self._made:
-                os.makedirs(parent, exist_ok=True)
+            if (parent := path.rpartition("/")[0]) not in self._made:
+                os.makedirs(os.path.join(self.root, parent), exist_ok=True)
                 self._made.add(parent)
-            with open(target, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(data)
+            # A file object would take three more system calls for each of many thousand files.
+            file = os.open(f"{self.root}{os.sep}{path}", _CREATE, mode)
+            try:
+                while data:
+                    data = data[os.write(file, data) :]
+            finally:
+                os.close(file)
         except (UnicodeError, RecursionError):
             return False
         except OSError as error:
