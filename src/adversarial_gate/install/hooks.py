@@ -168,8 +168,7 @@ class Hooks:
 
     def _configured(self, stage: str) -> list[str]:
         """The commands of the hooks in git's config that run at this stage."""
-        listed = self.git.setting("config", "-z", "--get-regexp", r"^hook\.")
-        pairs = [entry.partition("\n")[::2] for entry in listed.split("\0")]
+        pairs = [(key, value) for key, value in self.git.config if key.startswith("hook.")]
         names = [
             key.removesuffix(".event") for key, value in pairs if key.endswith(".event") and value == stage
         ]

@@ -45,7 +45,7 @@ class Setup:
             self.to_commit.append(self.hooks.shown(path))
 
     def set(self, key: str, value: str) -> None:
-        self.git.setting("config", "--local", key, value)
+        self.git.configure(key, value)
 
     def record_program(self) -> None:
         """A GUI client starts hooks with a bare PATH, which has neither us nor the reviewers."""

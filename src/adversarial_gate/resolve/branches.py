@@ -31,9 +31,10 @@ class Branches:
         self.git = git
         self.deadline = deadline
         self.event = ci.event()
-        self._config = _tracking_config(git)
-        keys = (key.removeprefix("remote.") for key, _ in self._config if key.startswith("remote."))
-        self.remotes = sorted({key.rpartition(".")[0] for key in keys})
+        keys = (
+            key for key, _ in git.config if key.startswith("remote.") and key.endswith((".url", ".fetch"))
+        )
+        self.remotes = sorted({key.removeprefix("remote.").rpartition(".")[0] for key in keys})
         self.current = git.current_branch()
         self._pushing = remote is not None
         self._tracking: dict[str, dict[str, str]] = {}
@@ -184,7 +185,7 @@ class Branches:
         return dict(line.split(" ") for line in lines if line)
 
     def _settings(self, key: str) -> list[str]:
-        return [value for name, value in self._config if name == key]
+        return [value for name, value in self.git.config if name == key]
 
     def _remote_of(self, branch: str) -> str | None:
         """The remote that a local branch tracks."""
@@ -219,7 +220,7 @@ class Branches:
         if self.event and (target := self.event.target):
             return self._remote_branch(target) or self._fetch_branch(target) or self._local_branch(target)
         for remote in self._preferred:
-            default = self.git.maybe("symbolic-ref", "-q", f"refs/remotes/{remote}/HEAD") or ""
+            default = self.git.symbolic_ref(f"refs/remotes/{remote}/HEAD")
             for name in (default.removeprefix(f"refs/remotes/{remote}/"), *DEFAULT_NAMES):
                 if found := self._remote_branch(name, remote):
                     return found
@@ -265,12 +266,3 @@ class Branches:
 
 def _full_name(branch: Branch) -> str:
     return f"refs/heads/{branch.label}" if branch.local else f"refs/remotes/{branch.label}"
-
-
-def _tracking_config(git: Git) -> list[tuple[str, str]]:
-    """The keys and values that say which remotes there are, and what each branch tracks."""
-    keys = r"^(branch\..*\.(remote|merge)|remote\..*\.(url|fetch))$"
-    entries = (
-        entry.partition("\n") for entry in (git.maybe("config", "-z", "--get-regexp", keys) or "").split("\0")
-    )
-    return [(key, value) for key, _, value in entries]

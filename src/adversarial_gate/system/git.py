@@ -193,6 +193,17 @@ class Git:
             run_git(self.root, args, self._user_env, ok=(0, 1), deadline=self.deadline)
         ).strip()
 
+    @cached_property
+    def config(self) -> list[tuple[str, str]]:
+        """Each key and value in git's configuration. It is read once, and again after `configure`."""
+        entries = (entry.partition("\n") for entry in self.text("config", "-z", "--list").split("\0"))
+        return [(key, value) for key, _, value in entries]
+
+    def configure(self, *args: str) -> None:
+        """Edit the repository's own configuration."""
+        self.setting("config", "--local", *args)
+        self.__dict__.pop("config", None)
+
     def online(self, *args: str, deadline: float) -> str | None:
         """Talk to a remote, on the real repository. Only CI clones are deepened this way."""
         self.close()
@@ -204,11 +215,18 @@ class Git:
 
     def current_branch(self) -> str:
         """Empty on a detached HEAD."""
-        # Reading the file saves a process. With refs in a reftable, it holds only a placeholder.
-        head = (self.git_dir / "HEAD").read_bytes().decode(errors="backslashreplace").strip()
-        if head.startswith("ref: refs/heads/") and not head.endswith("/.invalid"):
-            return head.removeprefix("ref: refs/heads/")
-        return (self.maybe("symbolic-ref", "-q", "HEAD") or "").removeprefix("refs/heads/")
+        return self.symbolic_ref("HEAD").removeprefix("refs/heads/")
+
+    def symbolic_ref(self, name: str) -> str:
+        """The ref that `HEAD` or a remote's `HEAD` points to. Empty if there is none."""
+        # Reading the file saves a process. Such a ref is never packed, but may be in a reftable.
+        if not (self.common_dir / "reftable").exists():
+            file = (self.git_dir if name == "HEAD" else self.common_dir) / name
+            if not os.path.lexists(file):
+                return ""
+            if file.is_file() and (content := file.read_bytes()).startswith(b"ref: refs/"):
+                return content.removeprefix(b"ref: ").decode(errors="backslashreplace").strip()
+        return self.maybe("symbolic-ref", "-q", name) or ""
 
     def commit(self, name: str) -> str | None:
         return self.object_id(f"{name}^{{commit}}")

@@ -60,7 +60,7 @@ def _unset_config(git: Git) -> Iterator[_Step]:
     keys = git.setting("config", "--local", "--name-only", "--list").split("\n")
     for section in (NAME, *map(hooks.config_section, _STAGES)):
         if any(key.rpartition(".")[0] == section for key in keys):
-            git.setting("config", "--local", "--remove-section", section)
+            git.configure("--remove-section", section)
             yield "undone", f"git config {section}"
 
 
