@@ -24,7 +24,7 @@ CHECKS = ("adversarial-review-checks", "--staged", "--format", "json")
 PUSH = (
     *("sh", "-c"),
     f"echo refs/heads/feature $(git rev-parse HEAD) refs/heads/feature {'0' * 40}"
-    " | adversarial-review pre-push --format json origin ../remote.git",
+    ' | adversarial-review pre-push --format json origin "${PWD%/*}/remote.git"',
 )
 CLICK_S = "3bb230dcd5d7..e3e69e3bf8d7"
 SPRING_COMMIT = "91eb42645e2"

@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from adversarial_gate.checks import diagnostics, toolchain
@@ -11,6 +14,7 @@ from adversarial_gate.checks.plan import FILES
 from adversarial_gate.system import process, sealed, shelf
 from adversarial_gate.system.copy import Copy
 from adversarial_gate.system.git import make_repository, plain_environment, run_git
+from adversarial_gate.system.task import Task
 from adversarial_gate.system.tree import Tree
 
 # cmd.exe, which runs npm's shims, takes 8,191 characters. Linux and macOS take at least 128 KB.
@@ -29,7 +33,6 @@ class Workspace:
         self.tree, self.copy, self.folder = tree, copy, copy.root
         update_checkout(tree, copy)
         toolchain.link(tree.git.root, tree, copy.root, copy.folders_with(toolchain.PROJECT_FILES))
-        self._track()
 
     def run(self, argv: Sequence[str], files: Sequence[str], deadline: float) -> Outcome:
         """`{files}` stands for the files. Too many for one command line go in several runs."""
@@ -57,25 +60,29 @@ class Workspace:
             and (self.folder / path).read_bytes() != content.data
         ]
 
-    def _track(self) -> None:
-        """Make it a repository of its own: scripts ask `git ls-files`, and .gitignore counts only in one."""
-        git = self.tree.git
-        make_repository(self.folder / ".git", git.objects, self.tree.id)
-        # Git refuses a tree with an unsafe name. The command can do without an index then.
-        read = ("read-tree", self.tree.id)
-        run_git(self.folder, read, plain_environment(), ok=(0, 128), deadline=git.deadline)
-
 
 @contextlib.contextmanager
 def workspace(tree: Tree, side: str = "head", *, keep: bool = False) -> Iterator[Workspace]:
     """A checkout of the change's "head" or "base", without anything that an earlier command wrote."""
+    repository = Task(partial(_repository, tree))
     with shelf.borrowed(tree.git, side, sealed.code_version("checks/checkout.py"), keep=keep) as copy:
         try:
-            yield Workspace(tree, copy)
+            place = Workspace(tree, copy)
+            repository.result().rename(copy.root / ".git")
+            yield place
         finally:
             if keep and copy.manifest.sealed:
                 with contextlib.suppress(OSError):
                     copy.repair(only=())  # The command's caches and builds must not take up room.
+
+
+def _repository(tree: Tree) -> Path:
+    """A checkout's own `.git`: scripts ask `git ls-files`, and .gitignore counts only in a repository."""
+    git, folder = tree.git, Path(tempfile.mkdtemp(dir=tree.git.scratch))
+    make_repository(folder / ".git", git.objects, tree.id)
+    # Git refuses a tree with an unsafe name. The command can do without an index then.
+    run_git(folder, ("read-tree", tree.id), plain_environment(), ok=(0, 128), deadline=git.deadline)
+    return folder / ".git"
 
 
 def _batches(files: Sequence[str]) -> list[list[str]]:

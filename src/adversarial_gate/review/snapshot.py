@@ -107,10 +107,10 @@ class Snapshot:
     def _fill(self, copy: Copy) -> None:
         code, known = self._code, self._code.secrets.learnt
         memo = msgspec.json.decode(copy.manifest.memo or b"{}", type=_Memo)
-        changed = {*code.files, *code.change.renames}
-        for path in changed.union(memo.withheld):
+        withheld = sorted(filter(code.is_withheld, {*code.files, *code.change.renames}))
+        for path in (*memo.withheld, *withheld):
             copy.forget(path)
-        memo.withheld = sorted(filter(code.is_withheld, changed))
+        memo.withheld = withheld
         lacking = copy.update(code.change.head)
         old = {
             file.old_path: file.old for file in code.change.files if file.old and self._may_show(file.path)

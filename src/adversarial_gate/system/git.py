@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -160,6 +161,9 @@ class Git:
         self._reading = threading.Lock()
         self._reader: subprocess.Popen[bytes] | None = None
         self._reader_may_fetch = False
+        self._kept: dict[str, bytes] = {}
+        """The first objects that were read by id. Several steps read the changed files."""
+        self._room = _SMALL
 
     @property
     def deadline(self) -> float:
@@ -245,7 +249,11 @@ class Git:
 
     def read(self, name: str, limit: int, start: int = 0) -> tuple[int, bytes] | None:
         """An object's size and content, or None if it is missing. Past `limit`, only `start` bytes."""
+        if name in self._kept and len(self._kept[name]) <= limit:
+            return len(self._kept[name]), self._kept[name]
         found = self._ask(name, limit, start)
+        if found and found[0] == name and found[1] <= min(limit, self._room):
+            self._kept[name], self._room = found[2], self._room - found[1]
         return found[1:] if found else None
 
     def read_root_file(self, tree: str, name: str, limit: int) -> bytes | None:
@@ -397,6 +405,11 @@ class Git:
             child = _start(self.root, command, self._environment(), asked, subprocess.DEVNULL)
         with child, _until(self.deadline, child, "cat-file"):
             assert child.stdout
+            if sys.platform == "linux":
+                import fcntl
+
+                with contextlib.suppress(OSError):  # A larger pipe lets git run further ahead.
+                    fcntl.fcntl(child.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
             yield child.stdout
             if child.wait():
                 raise GitError("cat-file", f"exit status {child.returncode} for {' '.join(args)}")
