@@ -16,7 +16,7 @@ import msgspec
 from adversarial_gate.domain.report import Report
 from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.git import Git
-from adversarial_gate.system.state import Store
+from adversarial_gate.system.state import Store, try_lock
 from adversarial_gate.system.text import digest
 
 _PAUSE = 0.2
@@ -107,7 +107,7 @@ def _holding(path: Path) -> Iterator[None]:
             path.parent.mkdir(parents=True, exist_ok=True)
             file = path.open("wb")
             stack.callback(_remove, path)
-            _lock(stack.enter_context(file).fileno())
+            try_lock(stack.enter_context(file))
         yield
 
 
@@ -119,20 +119,7 @@ def _remove(path: Path) -> None:
 def _is_held(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            _lock(file.fileno())
+            return not try_lock(file)
     except OSError as error:
-        # Windows reports a held lock as a lack of permission.
-        return isinstance(error, PermissionError if sys.platform == "win32" else BlockingIOError)
-    return False
-
-
-def _lock(descriptor: int) -> None:
-    """Lock without waiting. Importing filelock would add a quarter to a review that makes no call."""
-    if sys.platform == "win32":  # pragma: no cover
-        import msvcrt
-
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-    else:
-        import fcntl
-
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # Windows refuses to open a file that its holder is deleting.
+        return sys.platform == "win32" and isinstance(error, PermissionError)
