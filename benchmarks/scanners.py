@@ -1,6 +1,10 @@
 """Measure the secret check: made-up forms, blocked commits in real histories, and the lines that are masked.
 
-python benchmarks/scanners.py [--commits N] [--show] [REPOSITORY...]
+python benchmarks/scanners.py [--show] [FORMS.toml...]
+python benchmarks/scanners.py [--show] [--commits N] CLONE...
+
+A forms file is TOML. Each `[[secret]]` has a `path`, a `text` and the `value` in that text which must be
+masked. Each `[[harmless]]` has a `path` and a `text`, which must not block.
 """
 
 import argparse
@@ -11,7 +15,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
+import tomli
 from identify.identify import tags_from_filename
 
 from adversarial_gate.checks.run import run_secret_check
@@ -68,40 +74,71 @@ def masking(git: Git, show: bool) -> None:
     )
 
 
-def forms() -> None:
+def is_sent(value: str, text: str, shown: str) -> bool:
+    """Whether the value shows, or any eight characters of it that the rest of the text doesn't hold."""
+    rest = text.replace(value, "\0")
+    pieces = (value[at : at + 8] for at in range(max(1, len(value) - 7)))
+    return value in shown or any(piece in shown and piece not in rest for piece in pieces)
+
+
+def read_forms(file: Path) -> dict[str, Any]:
+    forms = {"secret": [], "harmless": [], **tomli.loads(file.read_text(encoding="utf-8-sig"))}
+    for form in forms["secret"]:
+        if not form.get("value") or form["value"] not in form["text"]:
+            sys.exit(f"{file}: the text of {form['path']} does not hold its value.")
+    return forms
+
+
+def own_forms() -> dict[str, Any]:
     from support.unseen_forms import harmless, secret
 
+    return {
+        "secret": [form._asdict() for form in secret()],
+        "harmless": [form._asdict() for form in harmless()],
+    }
+
+
+def score(forms: dict[str, Any], show: bool) -> None:
+    sent, caught, blocked = [], [], []
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "init", "-q", folder], check=True)
         with contextlib.closing(Git(Path(folder), Path(folder, ".git"))) as git:
-            sent, blocked = [], []
-            for form in (*secret(), *harmless()):
-                head = git.edited_tree(git.empty_tree, {form.path: ("100644", form.text.encode())})
-                blocks = blocking(git, git.empty_tree, head)
-                entry = tree.Tree(git, head).entries[form.path]
-                shown = Secrets(Store(git.scratch, writable=False)).masked(entry, form.text, form.path)
-                if form.value and (form.value[:8] in shown or form.value[-8:] in shown):
-                    sent.append(form.path)
-                if blocks and not form.value:
-                    blocked.append(form.path)
-    print(f"{len(sent)} of {len(secret())} secrets are not masked: {sent}")
-    print(f"{len(blocked)} of {len(harmless())} harmless values block: {blocked}")
+            for kind, blocks in (("secret", caught), ("harmless", blocked)):
+                for form in forms[kind]:
+                    path, text = form["path"], form["text"]
+                    head = git.edited_tree(git.empty_tree, {path: ("100644", text.encode())})
+                    if blocking(git, git.empty_tree, head):
+                        blocks.append(path)
+                    entry = tree.Tree(git, head).entries[path]
+                    shown = Secrets(Store(git.scratch, writable=False)).masked(entry, text, path)
+                    if kind == "secret" and is_sent(form["value"], text, shown):
+                        sent.append(path)
+                    if show:
+                        print(f"  {path}: {shown!r}")
+    print(f"{len(sent)} of {len(forms['secret'])} secrets are not masked: {sent}")
+    print(f"{len(blocked)} of {len(forms['harmless'])} harmless values block: {blocked}")
+    print(f"{len(caught)} of {len(forms['secret'])} secrets block")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("repositories", nargs="*", type=Path, help="clones; with none, the forms are scored")
+    parser.add_argument(
+        "inputs", nargs="*", type=Path, help="forms files or clones; by default, our own forms"
+    )
     parser.add_argument("--commits", type=int, default=500, help="the newest so many, without merges")
     parser.add_argument("--show", action="store_true", help="list the masked lines")
     options = parser.parse_args()
-    if not options.repositories:
-        forms()
     engine.prepare()
-    for repository in options.repositories:
-        print(repository.name)
+    if not options.inputs:
+        score(own_forms(), options.show)
+    for path in options.inputs:
+        print(path.name)
+        if path.is_file():
+            score(read_forms(path), options.show)
+            continue
         with (
             tempfile.TemporaryDirectory() as scratch,
-            contextlib.closing(Git(repository, Path(scratch))) as git,
+            contextlib.closing(Git(path, Path(scratch))) as git,
         ):
             replay(git, options.commits)
             masking(git, options.show)

@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import uuid
 
 import pytest
 
@@ -11,6 +12,7 @@ from adversarial_gate.secrets.spans import Grade, hide
 from adversarial_gate.secrets.values import is_scrambled
 from support.fake_secrets import ALNUM, BASE64, HEX, fake
 
+UUID = str(uuid.UUID(int=random.Random(0).getrandbits(128)))
 # `PW` and `§` keep this file from matching scanners. Even a plain word is masked in these.
 BOUND = """\
 - name: DB_PW↵  value: §
@@ -86,12 +88,16 @@ def made(length, alphabet=ALNUM, seed=0):
     return "".join(random.Random(f"{length} {seed}").choices(alphabet, k=length))
 
 
-def shown(text):
-    return hide(text, scanner.scan(text))
+def shown(text, **how):
+    return hide(text, scanner.scan(text, **how))
+
+
+def grade(text, **how):
+    return max((span.grade for span in scanner.scan(text, **how)), default=0)
 
 
 def blocks(text):
-    return any(span.grade > Grade.POSSIBLE for span in scanner.scan(text))
+    return grade(text) >= Grade.LIKELY
 
 
 def jwt(**claims):
@@ -111,6 +117,64 @@ def test_a_literal_bound_to_a_name_is_masked(value, newline):
 @pytest.mark.parametrize("value", ["Tr0ub4dor!x", made(24)])
 def test_a_literal_near_a_name_is_masked_if_it_looks_like_a_secret(value):
     assert [line for line in lines(NEAR) if value in shown(line.replace("§", value))] == []
+
+
+@pytest.mark.parametrize("value", [UUID, made(32, HEX), made(16), "orchard77", "Rainy7Days", "Harbour!2031"])
+def test_an_opaque_value_is_masked_with_no_name_and_never_blocks(value):
+    for text, is_settings in (f'start("shop", "{value}")\n', False), (f"upload -t {value} all\n", True):
+        assert shown(text, is_settings=is_settings) == text.replace(value, "[masked]")
+        assert grade(text, is_settings=is_settings) == Grade.POSSIBLE
+
+
+def test_a_plain_word_is_masked_where_a_login_takes_one():
+    code = [
+        'red:auth("§")',
+        'pymysql.connect(\n    "db",\n    "§",\n)',
+        'PASSWORD_OF_ADMIN = "§"',
+        'Wallet.fromPhrase("legal winner § skis")',
+    ]
+    settings = [
+        "sentinel auth-pass main §",
+        'echo "§" | docker login',
+        "- --password\n  - §",
+        "psk = my big §",
+    ]
+    for texts, is_settings in (code, False), (settings, True):
+        filled = [text.replace("§", "marigolds") + "\n" for text in texts]
+        assert [text for text in filled if "marigolds" in shown(text, is_settings=is_settings)] == []
+
+
+def test_settings_and_prose_stay_readable():
+    text = f"""\
+secrets: inherit
+image: postgres:16-alpine
+region: us-east-1
+LDAP browsing tools are unsupported
+uses: actions/checkout@{made(40, HEX)}
+password_file: /run/secrets/db
+apt-get install libxml2-utils
+"""
+    assert shown(text, is_settings=True) == text
+
+
+@pytest.mark.parametrize(
+    "value", [made(24), made(64, HEX), UUID, made(43, BASE64) + "=", "k#9(vQ2$x,Lm7!pR4"]
+)
+@pytest.mark.parametrize("form", ['DB_PASSWORD = "{}"', "SECRET_KEY={}", "  SECRET_KEY: {}"])
+def test_a_generated_value_that_is_plainly_assigned_blocks(form, value):
+    assert grade(form.format(value) + "\n", is_settings='"' not in form) == Grade.LIKELY
+
+
+def test_a_doubtful_name_or_value_only_warns():
+    texts = [
+        f'ResetPassword = "{UUID}"',
+        f'"password": "{made(64, HEX)}"',
+        f"IDENTIFIED BY PASSWORD '*{made(40, HEX).upper()}'",
+        f'signing_key = "{made(40, HEX).upper()}"',
+        f'deviceToken = "{made(32)}"',
+        'render_pass = "GBuffer2Depth_v3"',
+    ]
+    assert [text for text in texts if grade(text + "\n") != Grade.SUSPECT] == []
 
 
 def test_a_strong_value_blocks_and_a_word_does_not():

@@ -48,6 +48,8 @@ token = ssl_ctx_get0_x509_v3
 api_key = os.environ["OPENAI_API_KEY"]
 secret_key = hashlib.sha256(seed).hexdigest()
 headers = {"Authorization": "Bearer " + access_token_from_the_login}
+url = `${base}?key=${data.apiKey}`; try { go(url) } catch (error) { this.report(error) }
+import { t } from "react-i18next"
 commit = "3bb230dcd5d7e3e69e3bf8d7b67832c2167eb551"
 HEADER = "-----BEGIN RSA PRIVATE KEY-----"
 run_something_with_a_rather_long_name(os.system(command))
@@ -64,7 +66,7 @@ def fresh(tmp_path):
 @pytest.fixture
 def scans(monkeypatch):
     texts, scan = [], scanner.scan
-    monkeypatch.setattr(scanner, "scan", lambda text: texts.append(text) or scan(text))
+    monkeypatch.setattr(scanner, "scan", lambda text, **how: texts.append(text) or scan(text, **how))
     return texts
 
 
@@ -136,8 +138,8 @@ def test_code_cannot_hide_inside_a_private_key(fresh):
 def test_a_key_is_found_on_any_border_between_pieces():
     value = fake("jwt").value
     for start in range(9_900, 11_600, 67):
-        [span] = set(scanner.scan(f"{' ' * start}{value}{' ' * 3000}"))
-        assert (span.start, span.end) == (start, start + len(value))
+        spans = scanner.scan(f"{' ' * start}{value}{' ' * 3000}")
+        assert {(s.start, s.end) for s in spans if s.grade > Grade.POSSIBLE} == {(start, start + len(value))}
 
 
 def test_learnt_values_are_masked_wherever_they_recur(fresh):

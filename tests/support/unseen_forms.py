@@ -1,6 +1,6 @@
-"""Forms that the secret rules were not tuned on, after the files of well-known tools. All values are made up.
+"""Secrets and harmless values, after the files of well-known tools. All values are made up.
 
-`benchmarks/scanners.py` scores them. Tuning a rule on one of these spoils the figure, so write new ones then.
+`benchmarks/scanners.py` scores them. The rules were developed on these, so only new forms measure them.
 """
 
 import base64

@@ -12,7 +12,7 @@ from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.findings import Hit
 from adversarial_gate.secrets import scanner
 from adversarial_gate.secrets.allowlists import Allowlists, Place, has_comment
-from adversarial_gate.secrets.masking import Secrets, is_credential_file
+from adversarial_gate.secrets.masking import Secrets, holds_settings, is_credential_file
 from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span
 from adversarial_gate.system import tree
 from adversarial_gate.system.git import Git, GitError
@@ -23,11 +23,13 @@ from adversarial_gate.system.tree import Content, Entry
 _TESTS = re.compile(
     r"(?i:(^|[/._-])_*(tests?|testing|specs?|e2e|test_?data|testutils?|fixtures?|examples?|samples?|demos?"
     r"|mocks?|cassettes|snapshots)_*/|(^|/)(test_|tests?\.\w+$|conftest\.py$)"
-    r"|[._-](tests?|spec|stories)\.\w+$|[._-](example|sample|template)\b[^/]*$)|[a-z](Tests?|Spec|IT)\.\w+$"
+    r"|[._-](tests?|spec|stories|cy)\.\w+$|\.(feature|test)$"
+    r"|[._-](example|sample|template)\b[^/]*$)|[a-z](Tests?|Spec|IT)\.\w+$"
 )
-# Here, a value with no provider's format is nearly always an illustration, a word or someone else's.
+# Here, a value with no provider's format is nearly always an illustration, a stand-in or someone else's.
 _DOCS = re.compile(
     r"(?i)\.(md|mdx|markdown|rst|adoc|po|min\.js)$|(^|/)(docs?|locales?|i18n|translations|vendor|third_party)/"
+    r"|(^|/)(\.devcontainer/|factories/|(openapi|swagger|dev|development)\.(?!env)\w+$)|compose[._-](dev|ci|test)"
 )
 _REWRITE = "It would still be pushed. Rewrite that commit, and revoke the secret if it is real."
 _MOST_IN_A_FILE = 200
@@ -149,13 +151,14 @@ class _Search:
         excerpt = additions.excerpt(tree.read(self._git, edit.path, edit.old[0]).text, content.text)
         if len(excerpt) * 2 > len(content.text):
             return True
-        return any(span.grade > Grade.POSSIBLE for span in scanner.scan(excerpt))
+        spans = scanner.scan(excerpt, is_settings=holds_settings(edit.path))
+        return any(span.grade > Grade.POSSIBLE for span in spans)
 
     def _new_secrets(self, commit: str, path: str, entry: Entry, content: Content) -> Iterator[_Leak]:
         seen = set()
         for line, text, spans in self._scanned(path, entry, content):
             counted = 0
-            for span, values in _secrets(text, spans, Grade.CERTAIN if content.binary else Grade.LIKELY):
+            for span, values in _secrets(text, spans, Grade.CERTAIN if content.binary else Grade.SUSPECT):
                 line += text.count("\n", counted, span.start)
                 counted = span.start
                 if (line, *values) in seen or self._is_old(values):
@@ -166,7 +169,7 @@ class _Search:
                     place,
                     _evidence(values),
                     _blocks(path, span),
-                    _message(place),
+                    _message(place, span.grade),
                     span.grade == Grade.CERTAIN,
                 )
 
@@ -233,10 +236,15 @@ def _evidence(values: list[str]) -> str:
 def _blocks(path: str, span: Span) -> bool:
     if span.kind == PRIVATE_KEY:
         return not _TESTS.search(path)
-    return span.grade == Grade.CERTAIN or not (_TESTS.search(path) or _DOCS.search(path))
+    if span.grade == Grade.LIKELY:
+        return not (_TESTS.search(path) or _DOCS.search(path))
+    return span.grade == Grade.CERTAIN
 
 
-def _message(place: Place) -> str:
+def _message(place: Place, grade: Grade) -> str:
+    if grade == Grade.SUSPECT:
+        added = f"Commit {place.commit[:12]} added" if place.commit else "This adds"
+        return f"{added} what may be a secret ({place.kind}). If it is one, remove it and revoke it."
     if not place.commit:
         return f"A secret ({place.kind}) was added. Remove it, and revoke it if it is real."
     where = f"line {place.line} of this file" if place.line else "this file"

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span, places
-from adversarial_gate.secrets.values import is_random, key_grade, password_grade
+from adversarial_gate.secrets import blocking
+from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span
+from adversarial_gate.secrets.values import PUBLISHED, is_random, key_grade, password_grade
 
 _URL = re.compile(r"""://[^\s:/@"'`]{0,128}:([^\s/"'`]{3,256})@(?=[\w\[$%{])""")
 _GO_DSN = re.compile(r"""\w:([^\s:"'`]{3,128})$""")
 _LOCAL_HOST = re.compile(r"@(?:localhost|127\.0\.0\.1)")
+_SCHEMES = (re.compile("b(?:earer|asic) "), re.compile("token "))
 _HEADER = re.compile(r"(?:bearer|basic|token) ([\w.~+/-]{16,4000}={0,2})")
 _OPTION = re.compile(r"""-(?<=\s-)(?P<flag>[pPaw]|u|-user)[ ]?["']?(?P<value>[^\s"'`]{3,128})""")
 # For each option that takes a password, the command line up to it.
@@ -33,35 +35,45 @@ _KEY_START = re.compile(r"PRIVATE KEY(?: BLOCK)? ?----|Private-Lines: \d")
 _KEY_RUN = re.compile(r"(?<!\\)(?:[A-Za-z0-9+/=]|\\/)+|---- ?(?:END|BEGIN)|Private-MAC")
 
 
-def find(text: str) -> Iterator[Span]:
-    """The text must be ASCII."""
+def keys(text: str) -> Iterator[Span]:
+    """The text must be ASCII. Each of these holds a run of at least 20 base64 characters."""
     yield from _private_keys(text)
-    yield from _passwords(text)
     for kind, pattern in _PREFIXED.items():
         yield from (Span(*match.span(), kind, provider_grade(match[0])) for match in pattern.finditer(text))
     for match in (match for pattern in _LOOSELY_PREFIXED for match in pattern.finditer(text)):
         if grade := key_grade(match[0]):
-            yield Span(*match.span(), "api-key", grade)
+            yield Span(*match.span(), "api-key", Grade.LIKELY if grade == Grade.SUSPECT else grade)
+
+
+def logins(text: str) -> Iterator[Span]:
+    """The text must be ASCII."""
+    yield from _passwords(text)
     lower = text.lower()
-    for at in places(lower, "bearer ", "basic ", "token "):
+    for at in (scheme.start() for pattern in _SCHEMES for scheme in pattern.finditer(lower)):
         if (header := _HEADER.match(lower, at)) and (grade := key_grade(text[slice(*header.span(1))])):
             in_header = "authorization" in lower[max(0, at - 40) : at] or lower.startswith("bearer", at)
-            yield Span(*header.span(1), "authorization-header", grade if in_header else Grade.POSSIBLE)
+            grade = Grade.LIKELY if in_header and grade == Grade.SUSPECT else Grade.POSSIBLE
+            yield Span(*header.span(1), "authorization-header", grade)
 
 
 def provider_grade(value: str) -> Grade:
     """For a value in the format of a provider's keys."""
-    is_made_up = re.search(r"EXAMPLE|(?i:xxxxxx|abcdefgh)|12345678|0{12}", value)
+    is_made_up = re.search(r"(?i:example|placeholder|xxxxxx|abcdefgh)|12345678|0{12}|" + PUBLISHED, value)
     return Grade.POSSIBLE if is_made_up else Grade.CERTAIN
+
+
+def _login_grade(password: str) -> Grade | None:
+    grade = password_grade(password)
+    return blocking.login_grade(password) if grade == Grade.SUSPECT else grade
 
 
 def _passwords(text: str) -> Iterator[Span]:
     for match in _URL.finditer(text):
-        if grade := password_grade(match[1]):
+        if grade := _login_grade(match[1]):
             is_local = _LOCAL_HOST.match(text, match.end(1))
             yield Span(*match.span(1), "url-password", Grade.POSSIBLE if is_local else grade)
-    for at in places(text, "@tcp("):
-        if (dsn := _GO_DSN.search(text, max(0, at - 130), at)) and (grade := password_grade(dsn[1])):
+    for at in (address.start() for address in re.finditer(r"@tcp\(", text)):
+        if (dsn := _GO_DSN.search(text, max(0, at - 130), at)) and (grade := _login_grade(dsn[1])):
             yield Span(*dsn.span(1), "url-password", grade)
     for option in _OPTION.finditer(text):
         flag, (start, end) = option["flag"].lstrip("-")[0], option.span("value")
@@ -69,7 +81,7 @@ def _passwords(text: str) -> Iterator[Span]:
             continue
         if flag == "u":
             start = end - len(option["value"].partition(":")[2])
-        if start < end and (grade := password_grade(text[start:end])):
+        if start < end and (grade := _login_grade(text[start:end])):
             yield Span(start, end, "password", grade)
 
 

@@ -13,7 +13,7 @@ from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
 from adversarial_gate.system.tree import Entry
 
-__all__ = ["MASK", "Secrets", "is_credential_file", "scanner_version"]
+__all__ = ["MASK", "Secrets", "holds_settings", "is_credential_file", "scanner_version"]
 
 _SHARDS, _SHARD_SIZE = 32, 8000
 _SHORTEST = 8
@@ -21,11 +21,23 @@ _SHORTEST = 8
 _MOST_VALUES = 2000
 """A text with more secrets than this is a table of them. Only the surest are looked for elsewhere."""
 
+_CODE = re.compile(
+    r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|kts?|scala|groovy|rb|php|[ch](?:pp|c|xx)?|cs|fs|vb|swift|mm?"
+    r"|dart|lua|p[lm]|exs?|erl|hs|ml|clj|jl|r|zig|sol|s?css|less|svg|html?|erb|twig|jsonl?|ipynb|lock|sum|tf"
+    r"|sql|snap)$",
+    re.IGNORECASE,
+)
+
 _Shard = dict[str, list[Span]]
 
 
 def scanner_version() -> str:
     return digest(engine.release(), sealed.code_version("secrets/*.py"))
+
+
+def holds_settings(path: str) -> bool:
+    """Whether a word without quotes may be a value, as in config files and shell scripts."""
+    return bool(path) and not _CODE.search(path)
 
 
 class Secrets:
@@ -85,10 +97,11 @@ class Secrets:
             name = f"scans/{self._version}-{int(entry.blob[:2], 16) % _SHARDS}"
             if name not in self._shards:
                 self._shards[name] = sealed.load(self._store, name, _Shard) or {}
-            shard, key = self._shards[name], f"{entry.blob}:{len(text)}"
+            is_settings = holds_settings(path)
+            shard, key = self._shards[name], f"{entry.blob}:{len(text)}:{is_settings:d}"
             spans = shard.get(key)
             if spans is None:
-                spans = _scan(text)
+                spans = _scan(text, is_settings)
                 if len(spans) <= _MOST_VALUES:
                     shard[key] = self._unsaved.setdefault(name, {})[key] = spans
             if path and is_credential_file(path):
@@ -135,7 +148,7 @@ def _is_distinctive(value: str, span: Span) -> bool:
     return span.grade > Grade.POSSIBLE or not re.fullmatch(r"[^\d!#$%&*@^]{0,19}|[A-Za-z_.]+|\D* \D*", value)
 
 
-def _scan(text: str) -> list[Span]:
+def _scan(text: str, is_settings: bool = False) -> list[Span]:
     from adversarial_gate.secrets import scanner
 
-    return scanner.scan(text)
+    return scanner.scan(text, is_settings=is_settings)

@@ -1,7 +1,7 @@
 """The general rule: a literal near a telling name is a secret, in whatever syntax.
 
-A literal that is *bound* to the name, by an operator or as its default, is masked even if it is a plain word,
-and blocks if it is strong. One that merely stands *near* it is masked if it looks like a secret by itself.
+A literal that is *bound* to the name, by an operator or as its default, is masked even if it is a plain word.
+`blocking` says whether it blocks. `nearby` judges the other literals around the name.
 """
 
 import enum
@@ -10,8 +10,16 @@ import string
 from collections.abc import Iterator
 from functools import lru_cache
 
-from adversarial_gate.secrets.spans import NEAR, Grade, Span, places
-from adversarial_gate.secrets.values import is_random, is_scrambled, key_grade, looks_chosen, password_grade
+from adversarial_gate.secrets import blocking, nearby
+from adversarial_gate.secrets.spans import Grade, Span
+from adversarial_gate.secrets.values import (
+    is_random,
+    is_scrambled,
+    key_grade,
+    looks_chosen,
+    password_grade,
+    words,
+)
 
 
 class _Tells(enum.Enum):
@@ -23,40 +31,52 @@ class _Tells(enum.Enum):
     TOKEN = enum.auto()
     """Generated. Lexers have tokens too, and theirs are words."""
     LOGIN = enum.auto()
-    """A user and a password may follow."""
+    """A password may be among the values that follow."""
     LITTLE = enum.auto()
 
 
 _VAGUE = (_Tells.LOGIN, _Tells.LITTLE)
-_STEMS = (
-    *("pass", "pw", "psk", "identified", "secret", "token", "key", "cred", "auth", "login", "connect"),
-    *("salt", "sig ", "dsn", "webhook", "cookie", "mnemonic"),
-)
+# Each pattern starts with a rare letter of its stems and looks back for the rest, which is several times
+# faster than a search for each stem.
+_STEMS = [
+    re.compile(pattern)
+    for pattern in (
+        rb"k(?:ey|(?<=tok)en|(?<=psk)|(?<=webhook)|(?<=cook)ie)",
+        rb"p(?=w|ass|epp|her|hra|in\b)",
+        rb"p(?<=[tma]p)(?:(?<=ftp)|(?<=smtp)|(?<=ldap)|(?<=imap))",
+        rb"g(?=[ion .-])(?:(?<=log)[io]n|(?<=sig)n?(?:in|er)?\b)",
+        rb"c(?=re[dt]|ryp|onn|ommu|ure.?str|\b)(?:\B|(?<=hmac)|(?<=mnemonic))",
+        rb"f(?=i)(?:(?<=wif)|(?<=identif)ied)",
+        rb"uth(?!or )",
+        rb"salt",
+        rb"dsn",
+    )
+]
 _NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
 _NAMES = bytes(byte if byte in _NAME_BYTES else ord(" ") for byte in range(256)).lower()
 _LONGEST_NAME = 100
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SUFFIX = r"(?: (?:base|hex|b|val|value|str|string|text|plain|default|prod|production|live|dev|staging))*$"
 _KEY_KINDS = (
     "secret|api|access|private|priv|sign|signing|encryption|master|app|application|auth|account|admin|client"
     "|consumer|license|service|subscription|shared|session|hmac|jwt|aes|deploy|role|write"
+    "|verify|bearer|bot|webhook|root"
 )
 _MEANINGS = {
     _Tells.PASSWORD: re.compile(
         r"(?:passw(?:or)?[dt]s?|pass ?(?:phrase|code)|(?<!by)(?<!com)(?<!sur)pass|pwd?|mnemonic"
-        rf"|\bpsk|masterauth|^identified){_SUFFIX}"
+        rf"|\bpsk|masterauth|secure string|^identified|\bpin(?: code)?|^r[ow]community){_SUFFIX}"
     ),
-    _Tells.SECRET: re.compile(rf"(?:secret|(?:{_KEY_KINDS}) ?key){_SUFFIX}"),
+    _Tells.SECRET: re.compile(
+        rf"(?:secret|\bsalt|pepper|community|(?:{_KEY_KINDS}) ?(?:key|token)){_SUFFIX}"
+    ),
     _Tells.TOKEN: re.compile(rf"(?:token|credential){_SUFFIX}"),
-    _Tells.LOGIN: re.compile(r"(?:login|\bauth|authenticat(?:e|ion|or)|credentials?|creds|connect(?:ion)?)$"),
-    _Tells.LITTLE: re.compile(
-        r"passw|secret|token|credential|keys?\b|\b(?:o?auth|authorization|salt|sig|dsn)\b|webhook|cookie"
+    _Tells.LOGIN: re.compile(
+        r"passw|secret|credential|creds|\b(?:(?:log|sign) ?[io]n|auth|authenticat\w+|connect(?:ion)?|sign"
+        r"|signer|s?ftp|smtp|imap|ldap|wi ?fi|hmac|(?:en|de|b)crypt|cipher|key ?store|phrase"
+        r"|cookie parser)(?: \w+)?$"
     ),
+    _Tells.LITTLE: re.compile(r"token|keys?\b|\b(?:o?auth|authorization|salt|sig|dsn)\b|webhook|cookie"),
 }
-_HARMLESS_NAME = re.compile(
-    r"\b(?:public|publishable|hashed|encrypted|vite|react app|page|next|continuation|sync|[cx]srf|idempotency"
-    r"|example|sample|fake|dummy|mock|test|site|search|anon|checksum)\b"
-)
 
 _LITERAL = r"""(?:
     (?:[bru]|@)?(?P<quote>\\?(?:"{3}|["'`]))(?P<quoted>(?!["'`])(?:(?!(?P=quote))(?:\\.|.)){3,1000}+)(?P=quote)
@@ -66,7 +86,7 @@ _BOUND = re.compile(
     (?:\??:[ ]?[\w&.<>\[\]|?' ]{{1,30}}?(?=[ ]=[ ]) | [ ](?:string|str)(?=[ ]=) | (?<=\w)\[\d*\])?  # its type
     (?P<operator>
         [ \t]{{0,40}} (?: :[ ][|>]-?(?=\r?\n) | :- | => | [:?!=]?==? | <- | [:>,(] )
-        | [ ](?i:is|by|to)(?=[ :]):? | [ \t] )
+        | [ ](?i:is|by|to)(?=[ :]):? | \r?\n[ ]{{1,40}}-[ ] | [ \t] )
     (?P<gap> [\s(\[\\]{{0,80}}?
         (?: (?:new[ ])?[\w.:\[\]-]{{0,24}}(?i:byte|str|secret|from|encode)\w{{0,8}}[( ](?=\w?[\"'])
         | <!\[CDATA\[ )? )
@@ -81,16 +101,9 @@ _DEFAULT = re.compile(
 )
 _USER_AND_PASSWORD = re.compile(
     r"""["']? (?: [ =:]{0,3}[(\[]\s{0,40} [^\s,()]{1,80},\s{0,40}(?=["'][^\s"']+["']\s*[)\]])["']
-    | [ =:]{1,3}["']?[\w.@-]{1,40}:(?![:/]) ) (?P<password>[^\s"']{3,200})""",
+    | [ =:]{1,3}["']?[\w.@-]{1,40}(?::(?![:/])|(?<=neo4j)/) ) (?P<password>[^\s"']{3,200})""",
     re.VERBOSE,
 )
-_CANDIDATE = re.compile(
-    r"""["'`](?![)\]}:?]|[=!]=|&&|\|\|)(?P<quoted>(?=[^\s"'`]*[\d!#$%&*@^])[^\s"'`\\,;]{7,}+)(?=\\?["'`])
-    | (?<![\w+/.~])(?P<bare>(?!-)(?=[\w+/.~-]*\d)[\w+/.~!#@%-]{8,}+=*+)(?![(\[])""",
-    re.VERBOSE | re.ASCII,
-)
-_PART_OF_URL = re.compile(r"(?<![\w%-])(?<!/blob/)(?<!/tree/)(?<!/commit/)[\w%-]{16,}")
-_HINT_OF_CANDIDATE = re.compile(r"[\d!#$%&*@^]")
 _HEADING = re.compile(r"[ \t]*(?:#|//) [\w ]{1,60}:?\r?\n")
 _HAS_VALUE = re.compile(r"""["'][\])]|["']?[ \t]*[=:(.]+[ \t]*+[^\s{|>]""")
 _END_OF_ENTRY = re.compile(r"\n[ \t]*[-}\])\r\n]|[;}],?\r?\n|(?:\n[^\n]*){5}(?=\n)")
@@ -100,28 +113,34 @@ _REACH = 300
 _CODE = re.compile(
     r"[!*&@:-]*[A-Za-z_$][\w$]*(?:!?[(\[{]|[)\]}:?!\\]*[)\]}:\\]$|(?:[?!]?\.|->|::)[A-Za-z_$])"
 )
+# In settings, a value runs to the end of its line, and may hold spaces and signs.
+_SETTING = re.compile(
+    r"(?:[ \t]*=|: [|>]-?\r?\n|:(?= ))[ \t]*([^\s$!&*|>]\S{0,200}?(?: \w+){0,23})[ \t]*(?:[\r\n]| #)"
+)
+_FULL_NAME = re.compile(r"(?:[a-z]+/)?[\w.-]+", re.ASCII)
 _LAST_ON_LINE = re.compile(r"[ \t]*(?:[\r\n]|\Z|[ ][#\\])")
 
 
-def find(text: str, data: bytes) -> Iterator[Span]:
+def find(text: str, data: bytes, *, is_settings: bool) -> Iterator[Span]:
     """`data` is the text with one byte for each character."""
-    searched = dict.fromkeys(_Tells, 0)
+    searched = {True: 0, False: 0}
     for start, end in _names(data):
-        tells, is_harmless = _meaning(text[start:end])
+        tells = _meaning(text[start:end])
         if tells is None:
             continue
-        line_start, limit = _surroundings(text, start, end, tells)
+        low, high = _surroundings(text, start, end, tells)
         login = _USER_AND_PASSWORD.match(text, end) if tells in (_Tells.LOGIN, _Tells.TOKEN) else None
         if login and password_grade(login["password"]) and "connect" not in text[start:end].lower():
             yield Span(*login.span("password"), "password", Grade.POSSIBLE)
         if tells not in _VAGUE:
-            for match in filter(None, (_BOUND.match(text, end), _DEFAULT.search(text, end, limit))):
-                if span := _bound(text, start, end, match, tells):
-                    yield Span(span.start, span.end, span.kind, Grade.POSSIBLE) if is_harmless else span
-        for span in _near(text, max(line_start, searched[tells]), limit, tells):
-            if not span.start <= start < span.end or is_random(text[span.start : span.end]):
-                yield span
-        searched[tells] = max(searched[tells], limit)
+            for match in filter(None, (_BOUND.match(text, end), _DEFAULT.search(text, end, high))):
+                if span := _bound(text, start, end, match, tells, is_settings):
+                    yield span
+        of_login = tells not in (_Tells.TOKEN, _Tells.LITTLE)
+        # On a very long line, a search has already covered the names that follow closely.
+        if searched[of_login] < min(high, end + _REACH // 2):
+            yield from nearby.find(text, low, end, high, of_login=of_login, is_settings=is_settings)
+            searched[of_login] = high
 
 
 def _surroundings(text: str, start: int, end: int, tells: _Tells) -> tuple[int, int]:
@@ -140,40 +159,41 @@ def _surroundings(text: str, start: int, end: int, tells: _Tells) -> tuple[int, 
 
 def _names(data: bytes) -> list[tuple[int, int]]:
     """Each name that holds a telling stem, in order."""
-    names = data.translate(_NAMES).decode()
+    names = data.translate(_NAMES)
     found = set()
-    for at in places(names, *_STEMS):
-        start = names.rfind(" ", max(0, at - _LONGEST_NAME), at) + 1
-        end = names.find(" ", at, at + _LONGEST_NAME)
+    for at in (match.start() for stems in _STEMS for match in stems.finditer(names)):
+        start = names.rfind(b" ", max(0, at - _LONGEST_NAME), at) + 1
+        end = names.find(b" ", at, at + _LONGEST_NAME)
         if end > 0 and (start or at < _LONGEST_NAME):
             found.add((start, end))
     return sorted(found)
 
 
-def _end_of_word(text: str, at: int) -> int:
-    rest = _REST_OF_WORD.match(text, at)
-    return rest.end() if rest else len(text)
-
-
 @lru_cache(maxsize=20_000)
-def _meaning(name: str) -> tuple[_Tells | None, bool]:
-    """What the name tells, and whether it also says that the value may be published."""
-    words = " ".join(_WORDS.findall(name)).lower()
-    tells = next((tells for tells, pattern in _MEANINGS.items() if pattern.search(words)), None)
-    return tells, bool(_HARMLESS_NAME.search(words))
+def _meaning(name: str) -> _Tells | None:
+    said = words(name)
+    return next((tells for tells, pattern in _MEANINGS.items() if pattern.search(said)), None)
 
 
-def _bound(text: str, name_start: int, name_end: int, match: re.Match[str], tells: _Tells) -> Span | None:
+def _bound(
+    text: str, name_start: int, name_end: int, match: re.Match[str], tells: _Tells, is_settings: bool
+) -> Span | None:
     name, operator = text[name_start:name_end], match["operator"].strip()
     start, end = match.span("quoted" if match["quote"] else "bare")
     if match["operator"] in ("=", "==") and "\n" in match["gap"] and (is_random(name) or operator == "=="):
         return None  # It is the padding of base64 that happens to end in a name.
-    if not operator and (name.lower() == "pass" or match["quote"] == "`"):
+    if not operator and (name.lower() == "pass" or (match["quote"] == "`" and " " in match["quoted"])):
         return None  # It is prose.
+    if operator == "-" and not name.startswith("--"):
+        return None  # It is the next item of a list, and not an option's value.
     if match["bare"]:
-        if text.endswith("${", 0, name_start) or "CDATA" in match["gap"]:
+        setting = _SETTING.match(text, name_end) if is_settings else None
+        is_fallback = text.endswith("${", 0, name_start) and text.startswith(":", name_end)
+        if (is_fallback and match.re is _BOUND) or "CDATA" in match["gap"]:
             end = start + len(re.split(r"\}|\]\]", match["bare"])[0])
-        elif not _is_literal(text, name, match):
+        elif setting and setting.start(1) == start and _starts_line(text, name_start):
+            end = setting.end(1)
+        elif not _is_literal(text, name, match, is_settings):
             return None
         elif text.endswith(("?", "&"), 0, name_start):
             end = start + len(match["bare"].partition("&")[0])
@@ -181,8 +201,9 @@ def _bound(text: str, name_start: int, name_end: int, match: re.Match[str], tell
     if _letters(value) in _letters(name) and not re.search(r"\d", value) and len(value) * 2 > len(name):
         return None  # It only spells the name.
     grade = password_grade(value) if tells is _Tells.PASSWORD else key_grade(value)
-    if grade is None and tells is not _Tells.PASSWORD and " " not in value:
-        typed = password_grade(value) if tells is _Tells.SECRET or name.isupper() else looks_chosen(value)
+    if grade is None and tells is not _Tells.PASSWORD and (" " not in value or tells is _Tells.SECRET):
+        may_be_a_word = tells is _Tells.SECRET or name.isupper() or is_settings
+        typed = password_grade(value) if may_be_a_word else looks_chosen(value)
         grade = Grade.POSSIBLE if typed or _is_scrap(value) else None
     if grade is None:
         return None
@@ -192,7 +213,15 @@ def _bound(text: str, name_start: int, name_end: int, match: re.Match[str], tell
         return None
     if operator in ("", "is", "to") and match["bare"] and not name.isupper():
         grade = Grade.POSSIBLE  # It may be prose.
+    if grade == Grade.SUSPECT:
+        grade = blocking.grade(
+            _FULL_NAME.findall(text[max(0, name_start - 20) : name_end])[-1], value, in_settings=is_settings
+        )
     return Span(start, end, "password" if tells is _Tells.PASSWORD else "generic-key", grade)
+
+
+def _starts_line(text: str, at: int) -> bool:
+    return not text[max(0, at - 80) : at].rpartition("\n")[2].strip(" \t-\ufeff")
 
 
 def _is_scrap(value: str) -> bool:
@@ -209,7 +238,7 @@ def _is_setting(text: str, name_start: int, value_end: int) -> bool:
     return bool(is_call) and ")" in text[value_end : value_end + 3]
 
 
-def _is_literal(text: str, name: str, match: re.Match[str]) -> bool:
+def _is_literal(text: str, name: str, match: re.Match[str], is_settings: bool) -> bool:
     """Whether a value without quotes is a setting, and not a variable, a type, a call or prose."""
     value, gap, (start, end) = match["bare"], match["gap"], match.span("bare")
     sign = re.sub(r"\w+|[\s\"']|^[?:](?==$)", "", match["operator"].strip())
@@ -226,16 +255,20 @@ def _is_literal(text: str, name: str, match: re.Match[str]) -> bool:
     if gap.strip("\\ \t\r\n"):
         return False  # It is an argument.
     is_tight = match["operator"] == "=" and not gap
-    if is_tight and (name.isupper() or name.startswith("-")) and not value.endswith((")", "]")):
-        return not text.startswith(",", end) or is_random(value)  # As in a shell script or a compose file.
+    if (
+        is_tight
+        and (is_settings or name.isupper() or name.startswith("-"))
+        and not value.endswith((")", "]"))
+    ):
+        return is_settings or not text.startswith(",", end) or is_random(value)  # As in a shell script.
     if _CODE.match(value):
         # A token may hold dots.
         return len(value) >= 16 and is_random(value) and is_random(re.split(r"[(\[]", value)[0])
     if len(value) >= 16 and is_random(value):
         return True
-    if sign not in ("", "=", ":", ":|", ":|-", ":>", ":>-"):
+    if sign not in ("", "-", "=", ":", ":|", ":|-", ":>", ":>-"):
         return False
-    if value.isidentifier() and _is_variable(text, start, end):
+    if value.isidentifier() and nearby.is_variable(text, start, end):
         return False
     if sign == ":" and match[0].startswith(")"):
         return False  # It is what a function returns.
@@ -254,39 +287,6 @@ def _is_expression(value: str) -> bool:
     return value.endswith(tuple("([{")) or (value.count("(") == value.count(")") > 0 and value[-1] in ")]}:")
 
 
-def _is_variable(text: str, start: int, end: int) -> bool:
-    """A variable is also declared or used somewhere, while a password is only ever assigned."""
-    low, high = max(0, start - 20_000), end + 20_000
-    return text.count(text[start:end], low, high) > text.count(text[max(0, start - 2) : end], low, high)
-
-
 def _is_prose(text: str, value_start: int) -> bool:
     line = text[max(0, value_start - _REACH) : value_start].rpartition("\n")[2]
     return len(line.split()) > 2 and "login " not in line
-
-
-def _near(text: str, start: int, end: int, tells: _Tells) -> Iterator[Span]:
-    if not _HINT_OF_CANDIDATE.search(text, start, end):
-        return
-    for match in _CANDIDATE.finditer(text, start, end):
-        group = "quoted" if match["quoted"] else "bare"
-        value = match[group]
-        if "//" in value[:8]:
-            parts = _PART_OF_URL.finditer(text, *match.span(group))
-            yield from (Span(*part.span(), NEAR, Grade.POSSIBLE) for part in parts if key_grade(part[0]))
-            continue
-        if len(value) >= 16 and key_grade(value):
-            is_secret = group == "quoted" or not _CODE.match(value) or is_random(value.partition(".")[0])
-        elif group == "quoted" and tells in (_Tells.PASSWORD, _Tells.LOGIN):
-            is_secret = looks_chosen(value)
-        elif group == "quoted" or not value.isidentifier():
-            is_secret = not _CODE.match(value) and looks_chosen(value) and _is_mixed(value)
-        else:
-            is_last = tells is _Tells.PASSWORD and _LAST_ON_LINE.match(text, match.end())
-            is_secret = bool(is_last) and looks_chosen(value) and not _is_variable(text, *match.span())
-        if is_secret:
-            yield Span(*match.span(group), NEAR, Grade.POSSIBLE)
-
-
-def _is_mixed(value: str) -> bool:
-    return is_random(value) or (value.lower() != value != value.upper() and bool(re.search(r"\d", value)))

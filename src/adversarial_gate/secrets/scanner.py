@@ -8,17 +8,17 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate
 
-from adversarial_gate.secrets import engine, formats, named, unnamed
-from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span, in_order
+from adversarial_gate.secrets import blocking, engine, formats, named, unnamed
+from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span, in_order, shapes
 from adversarial_gate.secrets.values import is_placeholder, is_random, is_scrambled, key_grade
 from adversarial_gate.system.errors import Incomplete
 
 # The engine's time grows with the findings times the length, so long texts go in overlapping pieces.
 _PIECE, _OVERLAP = 10_000, 1_500
 _REST_OF_TOKEN = re.compile(rb"[\w+/=.-]{1,10000}")
-_TOKEN_BYTES = (string.ascii_letters + string.digits + "+/_-").encode()
-_TOKENS = bytes(ord("a" if byte in _TOKEN_BYTES else " ") for byte in range(256))
+_TOKENS = shapes(a=string.ascii_letters + string.digits + "+/_-")
 _LONG_TOKEN = re.compile(rb"aaaaaaaaaaaaaaaaaaaa+")  # Spelt out, as a literal prefix is found faster.
+_ONLY_WORDS = re.compile(rb"(?:[_/-]?[A-Z]?[a-z]{2,15}+(?![a-z]))++|[A-Z]{1,15}(?:_[A-Z]{1,15})++")
 _ANY_KEY = re.compile(rb"[\w+/.~-]{16,}")
 _PUNCTUATION = re.compile(rb"[,)\]}<>&*|]|\.(?![\w-])")
 _PRINTABLE = re.compile(rb"[\t\n\r -~]+")
@@ -27,20 +27,23 @@ _NO_SECRET = re.compile(r"user|-id\b|name\b|url\b|domain|address|host|repository
 _PUBLIC_RULE = re.compile(r"-id\b|-pub-|publi|browser-api|posthog-project|mapbox|client-sdk|mobile-sdk")
 # The settings that a web page or an app ships to every user, with a key that only names the project.
 _PUBLIC_SETTINGS = re.compile(
-    r"(?i)auth_?domain|messaging_?sender|firebaseapp|firebaseConfig|mobilesdk_app_id|current_key|GCM_SENDER_ID"
+    r"(?i)auth_?domain|messaging_?sender|firebaseapp|firebaseConfig|mobilesdk_app_id|current_key|gcm_\w*sender"
     r"|maps/api/js|android\.geo|NREUM|nr-data\.net|docsearch|indexName|datadogRum"
+    r"|algolia|amplitude|bugsnag|mixpanel|rollbar|honeybadger|posthog|storefront|contentful"
 )
-_PUBLIC_NAME = re.compile(r"(?i)(?:api|license|current|client)_?(?:key|token)\W{1,8}$")
+_PUBLIC_NAME = re.compile(r"(?i)(?:api|license|current|client|access)_?(?:key|token)\W{1,8}$")
+_NOT_LIVE = re.compile(r"(?i)\bexamples?\W{0,2}:|\be\.g\.|@example\s|encrypted_?(?:data|env)")
 _AROUND = 600
 
 
-def scan(text: str) -> list[Span]:
-    """In order of position. Spans may overlap."""
+def scan(text: str, *, is_settings: bool = False) -> list[Span]:
+    """In order of position. Spans may overlap. In settings and shell scripts, a value needs no quotes."""
     # One byte for each character keeps offsets true.
     data = text.encode("ascii", "replace").replace(b"\0", b" ") + b"\n"
-    tokens = [match.span() for match in _LONG_TOKEN.finditer(data.translate(_TOKENS))]
+    tokens = _tokens(data)
     try:
-        found = [*_plain(text + "\n", data, tokens), *_encoded(data, tokens), *unnamed.find(data, tokens)]
+        found = [*_plain(text + "\n", data, tokens, is_settings), *_encoded(data, tokens)]
+        found += unnamed.find(text, data, tokens, is_settings=is_settings)
     except Incomplete:
         raise
     except Exception as error:
@@ -49,8 +52,16 @@ def scan(text: str) -> list[Span]:
     return in_order(found)
 
 
-def _plain(text: str, data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
-    for span in (*formats.find(data.decode()), *named.find(text, data), *_providers(data, tokens)):
+def _tokens(data: bytes) -> list[tuple[int, int]]:
+    """The long runs of base64 characters, but for names that are all words."""
+    runs = (match.span() for match in _LONG_TOKEN.finditer(data.translate(_TOKENS)))
+    return [(start, end) for start, end in runs if not _ONLY_WORDS.fullmatch(data, start, end)]
+
+
+def _plain(text: str, data: bytes, tokens: list[tuple[int, int]], is_settings: bool) -> Iterator[Span]:
+    by_name = named.find(text, data, is_settings=is_settings)
+    keys = formats.keys(data.decode()) if tokens else ()
+    for span in (*keys, *formats.logins(data.decode()), *by_name, *_providers(data, tokens)):
         grade = _in_context(text, span) if span.grade > Grade.POSSIBLE else span.grade
         yield Span(span.start, min(span.end, len(text) - 1), span.kind, grade)
 
@@ -85,12 +96,12 @@ def _providers(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
         end = offset + _PIECE + _OVERLAP
         rest = _REST_OF_TOKEN.match(plain, end)
         for match in engine.matches(plain[offset : rest.end() if rest else end].decode()):
-            if grade := _grade(match):
-                start = offset + match.start
+            start = offset + match.start
+            if grade := _grade(match, data[max(0, start - 80) : start].decode()):
                 yield Span(start, start + len(match.value), match.rule, grade)
 
 
-def _grade(match: engine.Match) -> Grade | None:
+def _grade(match: engine.Match, before: str) -> Grade | None:
     if match.is_part and _NO_SECRET.search(match.rule):
         return None
     if match.is_part or _PUBLIC_RULE.search(match.rule):
@@ -98,7 +109,8 @@ def _grade(match: engine.Match) -> Grade | None:
     # Some rules take any value after a provider's name. A key with a format of its own is found alone too.
     if any(alone.rule == match.rule for alone in engine.matches(f"{match.value}\n")):
         return formats.provider_grade(match.value)
-    return key_grade(match.value)
+    grade = key_grade(match.value)
+    return blocking.provider_grade(before) if grade == Grade.SUSPECT else grade
 
 
 def _jwt_grade(token: bytes) -> Grade:
@@ -117,15 +129,14 @@ def _is_published(text: str, span: Span) -> bool:
 
 
 def _is_documentation(text: str, span: Span) -> bool:
-    """Whether a value with no provider's format stands in a docstring, or in a comment that serves as one."""
+    """Whether a value with no provider's format stands in a docstring, an example or ciphertext."""
     if span.grade == Grade.CERTAIN:
         return False
     before = text[max(0, span.start - 5 * _AROUND) : span.start]
     outside, quotes, _ = before.rpartition('"""')
     in_docstring = quotes and re.search(r":\r?\n +r?$", outside[-40:])
-    return bool(in_docstring) or before.rpartition("\n")[2].lstrip().startswith(
-        ("/// ", ">>> ", "* @example")
-    )
+    in_comment = before.rpartition("\n")[2].lstrip().startswith(("/// ", ">>> ", "* "))
+    return bool(in_docstring or in_comment or _NOT_LIVE.search(before[-200:]))
 
 
 def _is_in_base64(text: str, span: Span) -> bool:
@@ -145,7 +156,7 @@ def _encoded(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
         return
     ends = list(accumulate(len(plain) + 1 for _, plain in decoded))
     inside = b"".join(plain + b"\n" for _, plain in decoded)
-    for span in _plain(inside.decode(), inside, []):
+    for span in _plain(inside.decode(), inside, _tokens(inside), is_settings=False):
         if span.grade > Grade.POSSIBLE or span.kind in ("password", "url-password"):
             kind = span.kind if span.kind == PRIVATE_KEY else f"{span.kind}, in base64"
             yield Span(*decoded[bisect(ends, span.start)][0], kind, span.grade)

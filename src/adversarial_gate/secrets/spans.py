@@ -1,7 +1,7 @@
 """Where a secret stands in a text, and how sure the scanner is of it."""
 
 import enum
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import msgspec
 
@@ -14,11 +14,12 @@ NEAR = "near-a-name"
 
 
 class Grade(enum.IntEnum):
-    """Every grade is masked. `LIKELY` blocks outside tests and docs, and `CERTAIN` blocks anywhere."""
+    """All are masked. `SUSPECT` warns, `LIKELY` blocks outside tests and docs, and `CERTAIN` anywhere."""
 
     POSSIBLE = 1
-    LIKELY = 2
-    CERTAIN = 3
+    SUSPECT = 2
+    LIKELY = 3
+    CERTAIN = 4
 
 
 class Span(msgspec.Struct, frozen=True, array_like=True):
@@ -47,9 +48,7 @@ def hide(text: str, spans: Iterable[Span]) -> str:
     return "".join(parts) + text[done:]
 
 
-def places(text: str, *words: str) -> Iterator[int]:
-    """Where these words stand. `find` is many times faster than a regular expression with alternatives."""
-    for word in words:
-        at = -1
-        while (at := text.find(word, at + 1)) >= 0:
-            yield at
+def shapes(**classes: str) -> bytes:
+    """A table for `bytes.translate` that turns a character into its class's letter, or else into a space."""
+    letters = {ord(member): ord(letter) for letter, members in classes.items() for member in members}
+    return bytes(letters.get(byte, ord(" ")) for byte in range(256))

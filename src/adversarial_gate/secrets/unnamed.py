@@ -1,41 +1,109 @@
-"""Values that look like a secret by themselves, though no name says so. They are masked, and never block."""
+"""Values that nobody would type as a word, a name, a path or a number. They are masked, and never block."""
 
 import re
+import string
 from collections.abc import Iterator
+from functools import lru_cache
 
-from adversarial_gate.secrets.spans import UNNAMED, Grade, Span
-from adversarial_gate.secrets.values import key_grade, looks_chosen
+from adversarial_gate.secrets.spans import UNNAMED, Grade, Span, shapes
+from adversarial_gate.secrets.values import UUID, is_random, looks_chosen
 
-_BEFORE_VALUE = (b'"', b"'", b"`", b"=", b" ", b":", b">")
-_AFTER_VALUE = re.compile(rb"""={0,2}["'`&< \r\n]""")
-_KEY = re.compile(
-    rb"(?!sha\d+-)(?=.*\d)(?:(?=.*[a-z])(?=.*[A-Z]).{20,128}|(?P<plain>[a-z\d]{24,128}|[A-Z\d]{24,128}))"
+_SHAPES = shapes(a=string.ascii_letters + "_-+/.~!@#$%&*^?", d=string.digits)
+_SHAPES_IN_SETTINGS = shapes(a=string.ascii_letters + "_-+/.~@&?", d=string.digits + "!#$%*^")
+# A word of eight characters, from its first digit on. Digits are rare, so they are found fast.
+_FROM_DIGIT = re.compile(rb"d[ad]*+(?<=[ad]{8})")
+_QUOTES = ('"', "'", "`")
+_KEY = re.compile(rf"{UUID}|[\w+/-]{{16,}}")
+_PART_OF_URL = re.compile(rf"{UUID}|[\w-]{{16,}}")
+_LETTERS = re.compile(r"(?=.*[A-Z]{2})[A-Za-z]+")
+_NUMBER = re.compile(r"0[xb][\da-fA-F_]{1,19}[ULul]*|[\d_.eE+-]+")
+_UNLIKE_A_NAME = re.compile(
+    r"""(?=.*\d) .*\w[!#$%&*@^].* | (?=.*[A-Z]) .*\w[!#$%&*@^]+\w.*  # a sign
+    | (?=.*\d[^\d]|.*\d\d|[A-Za-z]{11,}\d) [A-Za-z\d]+  # more than a counter, as in `server1`
+    | (?=.*\d.*\d) (?=.*[a-z]) (?=.*[A-Z]) [\w-]+                      # both cases and a number
+    | (?:[\w-]*?[A-Za-z]\d+(?=[A-Za-z])){2}[\w-]+                      # digits in the place of letters
+    """,
+    re.VERBOSE,
 )
-_HASH = re.compile(
-    rb"(?i)commit|sha|hash|digest|sum\b|md5|\brev|ref(?:erence)?\b|version|etag|fingerprint|[\W_]id\b"
+_USED_AS_CODE = re.compile(r"[(\[]|\.\w+\(")
+_NEXT_PARAMETER = re.compile(r"&[A-Za-z_]{1,20}$")
+_RUN = re.compile(r"""[^\s"'`]{0,100}""")
+_HAS_STRUCTURE = re.compile(r"//|[a-z]{3,}[=(]|\$[{(]|\{\{|</|\[\w-\w|%[\dA-F]{2}.*%[\dA-F]{2}|\\")
+_PIN = re.compile(
+    r"(?i)(?:commit|(?<![a-z])sha(?![a-z])|(?<!api)(?<!api_)hash|digest|sum\b|md5|\brev|ref(?:erence)?\b|revision|version|etag"
+    r"|fingerprint|integrity)(?!.?(?:key|salt|secret))[^\n]{0,16}\Z|(?:\bh1:|\w[@#]|/(?:blob|tree|archive)/)\Z"
 )
-_PASSWORDS = [
-    re.compile(quote + rb"(?=[\w-]*+[!@#$&*^])([\w!@#$%&*^-]{8,40})" + quote) for quote in (b'"', b"'")
-]
+_INTEGRITY = re.compile(r"sha\d+-")
 
 
-def find(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
-    """`tokens` are the long runs of base64 characters in the data."""
+def find(text: str, data: bytes, tokens: list[tuple[int, int]], *, is_settings: bool) -> Iterator[Span]:
+    """`tokens` are the long runs of base64 characters. In settings, a value needs no quotes."""
+    shaped = data.translate(_SHAPES_IN_SETTINGS if is_settings else _SHAPES)
+    for match in _FROM_DIGIT.finditer(shaped):
+        start, end = shaped.rfind(b" ", 0, match.start()) + 1, match.end()
+        if text.startswith(":-", max(0, start - 1)):
+            start += 1  # It is a shell variable's default.
+        if text.startswith("=", end) and (parameter := _NEXT_PARAMETER.search(text, start, end)):
+            end = parameter.start()
+        word = text[start:end]
+        parts = _keys(word)
+        if not parts and (is_settings or _is_quoted(text, start, end)) and _is_password(word):
+            parts = [(0, len(word))]
+        for low, high in parts:
+            if not _is_pin(text, start + low) and not _USED_AS_CODE.match(text, start + high):
+                yield Span(*_whole(text, start + low, start + high, is_settings), UNNAMED, Grade.POSSIBLE)
     for start, end in tokens:
-        if not data.endswith(_BEFORE_VALUE, 0, start) or not _AFTER_VALUE.match(data, end):
-            continue
-        key = _KEY.fullmatch(data, start, end)
-        if key and not _is_hash(key, data[max(0, start - 40) : start]) and key_grade(key[0].decode()):
+        is_value = is_settings or data[start - 1] in b"\"'`"
+        if is_value and _LETTERS.fullmatch(text, start, end) and is_random(text[start:end]):
             yield Span(start, end, UNNAMED, Grade.POSSIBLE)
-    for string in (string for pattern in _PASSWORDS for string in pattern.finditer(data)):
-        value = string[1].decode()
-        if value.lower() != value != value.upper() and re.search(r"\d", value) and looks_chosen(value):
-            yield Span(*string.span(1), UNNAMED, Grade.POSSIBLE)
 
 
-def _is_hash(key: re.Match[bytes], before: bytes) -> bool:
+@lru_cache(maxsize=4096)
+def _keys(word: str) -> list[tuple[int, int]]:
+    """The generated parts of a word. Of a URL, the host and the readable part of the path stay."""
+    if len(word) < 16 or _NUMBER.fullmatch(word) or _INTEGRITY.match(word):
+        return []
+    for pattern in (_PART_OF_URL,) if re.match(r"//[\w@-]+[./]", word) else (_KEY, _PART_OF_URL):
+        if found := [part.span() for part in pattern.finditer(word) if _is_key(part[0])]:
+            return found
+    return []
+
+
+def _is_key(part: str) -> bool:
+    if re.fullmatch(UUID, part):
+        return len(set(part)) > 6
+    if not re.search(r"\d", part) or not is_random(part) or _NUMBER.fullmatch(part):
+        return False
+    # A name is short runs between separators, or words and then a number.
+    if len(part) >= 32 and part != part.lower():
+        return True
+    return any(len(run) >= 10 and is_random(run) for run in re.split("[_/-]", part))
+
+
+def _whole(text: str, low: int, high: int, is_settings: bool) -> tuple[int, int]:
+    """The literal around a part. A token may have several fields, and a password may hold any sign."""
+    before, after = _RUN.match(text[max(0, low - 100) : low][::-1]), _RUN.match(text, high)
+    start, end = low - before.end() if before else low, after.end() if after else high
+    if not _is_quoted(text, start, end):
+        if not is_settings:
+            return low, high
+        if name := re.match(r"[\w.-]+=", text[start:low]):
+            start += name.end()
+    value = text[start:end]
+    is_signed = re.search(r"[!#$%&*^]", value) and not _HAS_STRUCTURE.search(value)
+    is_token = (high - low) * 2 > len(value) and re.fullmatch(r"[\w.:~|+/-]+=*", value)
+    return (start, end) if (is_signed or is_token) and is_random(value) else (low, high)
+
+
+@lru_cache(maxsize=4096)
+def _is_password(word: str) -> bool:
+    return len(word) <= 100 and bool(_UNLIKE_A_NAME.fullmatch(word)) and looks_chosen(word)
+
+
+def _is_quoted(text: str, start: int, end: int) -> bool:
+    return text.endswith(_QUOTES, 0, start) and text.startswith((text[start - 1], "\\"), end)
+
+
+def _is_pin(text: str, start: int) -> bool:
     """A reviewer has to see which commit or checksum a change pins."""
-    if not key["plain"]:
-        return before.endswith(b"h1:")
-    is_assigned = before.endswith((b'"', b"'", b"`", b"=", b": ", b">"))
-    return not is_assigned or bool(_HASH.search(before.rpartition(b"\n")[2]))
+    return bool(_PIN.search(text, max(0, start - 30), start))

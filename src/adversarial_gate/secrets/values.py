@@ -5,6 +5,10 @@ from functools import lru_cache
 
 from adversarial_gate.secrets.spans import Grade
 
+UUID = r"[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
+PUBLISHED = r"Eby8vdM02x|C2y6yDjf5/|ac0974bec39a|4eC39HqLyj|6LeIxAcTAA"
+"""The keys that the Azure and Ethereum emulators and some manuals give to everyone."""
+
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _WORD = re.compile(r"(?=.*[aeiouy])(?!.*(?:[^aeiouy]{6}|q[^ul]))[a-z]{3,}")
 _SNAKE_CASE = re.compile(r"[^\W_]{1,10}(?:[_.]+[^\W_]{1,10}){2,}")
@@ -18,28 +22,34 @@ _TEMPLATE = re.compile(
     r"^[\s{<\[(%\\,;)\]]|^[$#@&*:?=-]\D*$|^\$\d$|[$#%]\{|\{\{|\{\w*\}|%[sdvq(]|^[+.].*[\s+.,]$|\.\.\."
 )
 _NOT_A_PASSWORD = re.compile(
-    r"""(?=.*[ ]).*(?:passw|secret|token).* | .*:[ ]? | (?=.*[ ])\D*[.?\x80-\uffff]\D*  # a label
+    r"""(?=.*[ ]).*(?:passw|secret|token).* | .*:[ ]? | (?=.*[ ])\D*(?-i:[.?\x80-\uffff])\D*  # a label
     | [a-z]{0,7}[_.-]?(?:passw(?:or)?d|secret|token)s? | (?-i:PASSWORD|[A-Z][A-Z\d]*(?:_[A-Z]+\d?)+)
     | (?:null|none|nil|true|false|undefined|required|optional|str|string|bytes|bool(?:ean)?
-        |text|number|object|function|unknown|hidden|hex|ascii|utf-?8|latin-?1|base64|\[?masked|\[?redacted)\W*
+        |text|number|object|function|unknown|hidden|inherit|hex|ascii|utf-?8|latin-?1|base64|\[?masked|\[?redacted)\W*
     | \W+ | x+ | [\w@/.-]+@\d+(?:\.\d+)+\S*
-    | (?:\.{0,2}|~)/.* | \w+://.* | arn:.* | 0x\w{1,8} | \W{0,2}\d+(?:\.\d+)+  # a place, a version
+    | (?:\.{0,2}|~)/[^!#&@^]* | \w+://.* | arn:.* | 0x\w{1,8} | \W{0,2}\d+(?:\.\d+)+  # a place, a version
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 _TECHNICAL = re.compile(
-    r"(?<![a-z])(?:sha|md|aes|rsa|[hrep]s|base|utf|u?int|float|oauth|pbkdf|pkcs|argon|ed|x|http|tls|ipv|latin|v)"
-    r"[-_]?\d|\w@[\w-]+\.[a-z]{2,}$|\\[dswxun]|\[.-.|\.[a-z]{2,4}$|\w/\w+/|\d\d[-:]\d\d",
+    r"(?<![a-z])(?:sha|md|aes|rsa|[hrep]s|base|utf|u?int|float|oauth|pbkdf|pkcs|argon|ed|x|http|tls|ipv|latin|v"
+    r"|iso|rfc|cve|win|arm|amd|aarch|jdk|java|python|php|node|net|ubuntu|cp|gcc"
+    r"|log(?=4)|neo(?=4)|k(?=8s)|s(?=3(?!cr))|ec(?=2)|e(?=2e)|i(?=18n)|l(?=10n)|a(?=11y))[-_]?\d|\w@[\w-]+\.[a-z]{2,}$|\\[dswxun]|\[.-.|\.[a-z]{2,4}$|\w/\w+/|\d\d[-:]\d\d",
     re.IGNORECASE,
+)
+# Prose, a time, part of a URL, or a numbered name such as `us-east-1`.
+_PLAINLY_TYPED = re.compile(
+    r" |^\d{4}[\dT:.-]{6,}Z?$|[a-z]%20|^[a-z-]+-\d$|^[a-z]+@[a-z]+$|\*\*$|&(?:#\d+|[lg]t|quot)$"
 )
 _PLACEHOLDER = re.compile(
     r"example|sample|dummy|fake|placeholder|change.?(?:me|this)|replace|your|redacted|masked|insecure|test"
-    r"|xxxx|\*\*\*|\.\.\.|abcdef|123456|0{6}|deadbeef|p[a@4][s$5]{2}w|secret|token",
+    r"|xxxx|\*\*\*|\.\.\.|abcdef|123456|0{6}|!@#\$|deadbeef|p[a@4][s$5]{2}w|secret|token|" + PUBLISHED,
     re.IGNORECASE,
 )
 # A hash, ciphertext, the address of a secret, or a key that is made to be published.
 _NOT_USABLE = re.compile(
     r"\$\w{1,14}[$;]|\{\w+\}|pbkdf2|scrypt:|sha\d+[-:$]|md5[0-9a-f]{32}|encrypted:|vault:|AQ[EI]C?[AB]"
+    r"|gAAAAA|U2FsdGVk|CiQA|Ag[A-D].{80}"
     r"|pk[_.]|phc_|pub[0-9a-f]{32}|NRJS-|ssh-|age1|0x[0-9a-fA-F]{40}$|\w+(?:[:/][\w.@-]*[a-z]{4}[\w.@-]*){3}"
 )
 # A number or a colour in source code, an expression, or the generated name of a file or a resource.
@@ -47,6 +57,11 @@ _NOT_A_KEY = re.compile(
     r"0x[\dA-Fa-f_]{1,17}[ULul]*|#[\dA-Fa-f]{3,8}|[A-Za-z]+[(\[].*[)\]]|[a-z]+/[\dA-Fa-f]+"
     r"|(?:[a-z]{3,}[-_.]){2,}[a-z\d]{4,10}(?:\.\w+)?"
 )
+
+
+def words(name: str) -> str:
+    """A name as lower-case words, however it is spelt."""
+    return " ".join(piece for piece in _PIECE.findall(name) if not piece.isdigit()).lower()
 
 
 @lru_cache(maxsize=4096)
@@ -93,7 +108,7 @@ def key_grade(value: str) -> Grade | None:
         return None
     if _INTERPOLATED.search(value) or not is_random(value):
         return None
-    return Grade.LIKELY if len(value) >= 16 and _is_usable(value) else Grade.POSSIBLE
+    return Grade.SUSPECT if len(value) >= 16 and _is_usable(value) else Grade.POSSIBLE
 
 
 def password_grade(value: str) -> Grade | None:
@@ -102,14 +117,15 @@ def password_grade(value: str) -> Grade | None:
     if generated is None and (_TEMPLATE.search(value) or _NOT_A_PASSWORD.fullmatch(value)):
         return None
     strong = len(value) >= 10 and (generated or _classes(value) >= 3)
-    return Grade.LIKELY if strong and _is_usable(value) else Grade.POSSIBLE
+    return Grade.SUSPECT if strong and _is_usable(value) else Grade.POSSIBLE
 
 
+@lru_cache(maxsize=4096)
 def looks_chosen(value: str) -> bool:
     """Whether it could be a password, judged by itself: letters with digits or signs, and no known term."""
-    if len(value) < 7 or " " in value or not re.search(r"[A-Za-z]", value):
+    if len(value) < 7 or not re.search(r"[A-Za-z]", value) or _PLAINLY_TYPED.search(value):
         return False
-    if len(value) >= 12 and _classes(value) >= 3 and key_grade(value) and "/" not in value:
+    if _classes(value) >= (3 if len(value) >= 10 else 4) and key_grade(value) and "/" not in value:
         return True
     has_more = re.search(r"\d|\w[!#$%&*@^]", value)
     return bool(has_more and not _TECHNICAL.search(value) and password_grade(value))
@@ -121,7 +137,7 @@ def _classes(value: str) -> int:
 
 def _is_usable(value: str) -> bool:
     """Whether someone could log in with it. A long word of another language is no key."""
-    if len(value) > _LONGEST_KEY or not value.isascii() or " " in value or "\\" in value or "," in value:
+    if len(value) > _LONGEST_KEY or not value.isascii() or " " in value or "\\" in value:
         return False
     if not re.search(r"\d", value) and len(_PIECE.findall(value)) * 3 < len(value):
         return False

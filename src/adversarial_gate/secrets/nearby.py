@@ -1,0 +1,109 @@
+"""Literals that only stand near a telling name. They are masked, and never block."""
+
+import re
+from collections.abc import Iterator
+
+from adversarial_gate.secrets.spans import NEAR, Grade, Span
+from adversarial_gate.secrets.values import key_grade, looks_chosen, password_grade
+
+_LITERAL = re.compile(
+    r"""(?P<quote>["'`])(?P<quoted>(?:(?!(?P=quote))[^\\\n]){0,300}+)\\?(?P=quote)""", re.ASCII
+)
+_BARE = re.compile(r"""[^\s"'`,;:=<>()\[\]{}|\\]{6,}+""")
+_PLAIN = re.compile(r"[A-Za-z][A-Za-z\d!_-]{6,}|[a-z]{3,}(?: [a-z]{3,}){1,23}|\d{6,}")
+_NO_VALUE = re.compile(
+    r"(?i:passw|secret|token|auth|login|cred|connect|username|localhost)|^[A-Z\d_]+[A-Z]$|^[a-z_]+_[a-z]+$"
+)
+_ASSIGNED = re.compile(r"""(?i:passw|secret)[\w.-]*["']?[ ]*[=:][ ]*["']?\Z""")
+_BYTES = re.compile(
+    r"""[^\n]{0,40}?[{(\["']\s{0,40}
+    ( (?: (?:\(byte\)[ ]?)? -? (?:0x[\da-fA-F]{1,2}|\d{1,3}) ,\s* ){7,}+ \w* | (?:\\x\w\w){8,} )""",
+    re.VERBOSE,
+)
+# What comes before an argument, an item or the value of a quoted key.
+_BEFORE_VALUE = re.compile(r"""(?:[(,]|["'] ?(?::|=>))\s*[bru@]?\Z""")
+_LOOKUP = re.compile(r"\b(?:get\w*|on|has\w*|contains\w*|require|import|t|_)\(\Z")
+_AFTER_VALUE = re.compile(r"\s*[,)}]|\.\w|\r?\n|(?<!\[.)\]\s")
+_AFTER_KEY = re.compile(r": | =>")
+_CALL = re.compile(r"\w\(|[=:] ?[{\[]")
+_COMMAND = re.compile(r"(?!.* (?:the|an?|to|is|of|you|your|and|for|this|in|or) |.*\w: ) *\t*[a-z]")
+_END_OF_CALL = re.compile(r"\);?\r?\n")
+_AROUND = 5_000
+
+
+def find(
+    text: str, low: int, name_end: int, high: int, *, of_login: bool, is_settings: bool
+) -> Iterator[Span]:
+    """Between `low` and `high`. After the name of a password or a login, even a plain word may be one."""
+    if listed := _BYTES.match(text, name_end):
+        yield Span(*listed.span(1), NEAR, Grade.POSSIBLE)
+    for match in _LITERAL.finditer(text, low, high):
+        start, end = match.span("quoted")
+        if end - start < 6 or start < name_end <= end or _AFTER_KEY.match(text, match.end()):
+            continue
+        if _is_opaque(match["quoted"], of_login):
+            yield Span(start, end, NEAR, Grade.POSSIBLE)
+        elif of_login and start > name_end and _is_plain(match["quoted"]):
+            is_value = _is_assigned(text, start) or _is_argument(text, low, name_end, start, end)
+            if is_value and not is_variable(text, start, end):
+                yield Span(start, end, NEAR, Grade.POSSIBLE)
+    for match in _BARE.finditer(text, low, high) if of_login or is_settings else ():
+        value = match[0].removesuffix(".")
+        start, end = match.start(), match.start() + len(value)
+        if start < name_end <= end or value.startswith("-") or text.startswith(("(", "[", "=", ":"), end):
+            continue
+        if _is_opaque(value, of_login):
+            if is_settings or not _is_code(text, start, end):
+                yield Span(start, end, NEAR, Grade.POSSIBLE)
+        elif is_settings and _is_plain(value):
+            is_value = _is_assigned(text, start) or _is_operand(text, low, name_end, start, of_login)
+            if is_value and not is_variable(text, start, end):
+                yield Span(start, end, NEAR, Grade.POSSIBLE)
+
+
+def is_variable(text: str, start: int, end: int) -> bool:
+    """A variable is also declared or used somewhere, while a password only ever stands in one place."""
+    low, high = max(0, start - _AROUND), end + _AROUND
+    return text.count(text[start:end], low, high) > text.count(text[max(0, start - 2) : end], low, high)
+
+
+def _is_argument(text: str, low: int, name_end: int, start: int, end: int) -> bool:
+    """Whether a string is passed in a call or listed, and is no key to look something up by."""
+    before = text[max(0, start - 60) : start - 1]
+    if not _BEFORE_VALUE.search(before) or not _AFTER_VALUE.match(text, end + 1) or _LOOKUP.search(before):
+        return False
+    return bool(_CALL.search(text, low, start)) and not _END_OF_CALL.search(text, name_end, start)
+
+
+def _is_operand(text: str, low: int, name_end: int, start: int, of_login: bool) -> bool:
+    """Whether a word is given to the command or the directive that holds the name."""
+    if "\n" in text[low:start] or not _COMMAND.match(text[low : start + 100]):
+        return False
+    if not of_login:
+        return start == name_end + 1
+    return text[start - 1] in ":,\"'" or (start > name_end and text[start - 1] in " \t")
+
+
+def _is_assigned(text: str, start: int) -> bool:
+    """Whether it is assigned to a name that holds a telling word anywhere, such as `PASSWORD_OF_ADMIN`."""
+    return bool(_ASSIGNED.search(text, max(0, start - 60), start))
+
+
+def _is_opaque(value: str, of_login: bool) -> bool:
+    """A key or a token is generated, while a word and a digit will do for a password."""
+    if len(value) >= 12 and "/" not in value and "." not in value and key_grade(value):
+        return True
+    if re.fullmatch(r"[a-z]{16,}", value) and len(re.findall("[aeiou]", value)) * 4 <= len(value):
+        return True  # Words have more vowels.
+    return looks_chosen(value) and (of_login or bool(re.search(r"\d.*\d|\d[A-Za-z]{3}|[!#$%&*@^]", value)))
+
+
+def _is_code(text: str, start: int, end: int) -> bool:
+    value = text[start:end]
+    if value.isidentifier():
+        return is_variable(text, start, end) or text.startswith((")", ",", ";"), end)
+    return not re.search(r"\w[!#$%&*@^]", value) or "." in value
+
+
+def _is_plain(value: str) -> bool:
+    return bool(_PLAIN.fullmatch(value) and not _NO_VALUE.search(value) and password_grade(value))
