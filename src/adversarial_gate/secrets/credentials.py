@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from adversarial_gate.secrets.spans import Grade, Span
 
@@ -28,6 +28,7 @@ _REFERENCE = r"""["']?(?:\$\(.*\)|\$\{\w+\}|true|false)["']?,?|\W*"""
 _PGPASS = r"(?m)^(?!#)(?:(?:\\.|[^:\\\n])*:){4}([^\r\n]+)"
 
 
+@lru_cache(maxsize=50_000)
 def is_credential_file(path: str) -> bool:
     """Whether the name alone says that the file holds credentials."""
     if not _is_named(path, _CREDENTIAL_FILE):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from adversarial_gate.secrets import blocking
 from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span
 from adversarial_gate.secrets.values import PUBLISHED, is_random, key_grade, password_grade
 
@@ -63,6 +62,8 @@ def provider_grade(value: str) -> Grade:
 
 
 def _login_grade(password: str) -> Grade | None:
+    from adversarial_gate.secrets import blocking
+
     grade = password_grade(password)
     return blocking.login_grade(password) if grade == Grade.SUSPECT else grade
 

@@ -10,11 +10,11 @@ import string
 from collections.abc import Iterator
 from functools import lru_cache
 
-from adversarial_gate.secrets import blocking, nearby
 from adversarial_gate.secrets.spans import Grade, Span
 from adversarial_gate.secrets.values import (
     is_random,
     is_scrambled,
+    is_variable,
     key_grade,
     looks_chosen,
     password_grade,
@@ -139,6 +139,8 @@ def find(text: str, data: bytes, *, is_settings: bool) -> Iterator[Span]:
         of_login = tells not in (_Tells.TOKEN, _Tells.LITTLE)
         # On a very long line, a search has already covered the names that follow closely.
         if searched[of_login] < min(high, end + _REACH // 2):
+            from adversarial_gate.secrets import nearby
+
             yield from nearby.find(text, low, end, high, of_login=of_login, is_settings=is_settings)
             searched[of_login] = high
 
@@ -214,6 +216,8 @@ def _bound(
     if operator in ("", "is", "to") and match["bare"] and not name.isupper():
         grade = Grade.POSSIBLE  # It may be prose.
     if grade == Grade.SUSPECT:
+        from adversarial_gate.secrets import blocking
+
         grade = blocking.grade(
             _FULL_NAME.findall(text[max(0, name_start - 20) : name_end])[-1], value, in_settings=is_settings
         )
@@ -268,7 +272,7 @@ def _is_literal(text: str, name: str, match: re.Match[str], is_settings: bool) -
         return True
     if sign not in ("", "-", "=", ":", ":|", ":|-", ":>", ":>-"):
         return False
-    if value.isidentifier() and nearby.is_variable(text, start, end):
+    if value.isidentifier() and is_variable(text, start, end):
         return False
     if sign == ":" and match[0].startswith(")"):
         return False  # It is what a function returns.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from adversarial_gate.secrets.spans import NEAR, Grade, Span
-from adversarial_gate.secrets.values import key_grade, looks_chosen, password_grade
+from adversarial_gate.secrets.values import is_variable, key_grade, looks_chosen, password_grade
 
 _LITERAL = re.compile(
     r"""(?P<quote>["'`])(?P<quoted>(?:(?!(?P=quote))[^\\\n]){0,300}+)\\?(?P=quote)""", re.ASCII
@@ -28,7 +28,6 @@ _AFTER_KEY = re.compile(r": | =>")
 _CALL = re.compile(r"\w\(|[=:] ?[{\[]")
 _COMMAND = re.compile(r"(?!.* (?:the|an?|to|is|of|you|your|and|for|this|in|or) |.*\w: ) *\t*[a-z]")
 _END_OF_CALL = re.compile(r"\);?\r?\n")
-_AROUND = 5_000
 
 
 def find(
@@ -59,12 +58,6 @@ def find(
             is_value = _is_assigned(text, start) or _is_operand(text, low, name_end, start, of_login)
             if is_value and not is_variable(text, start, end):
                 yield Span(start, end, NEAR, Grade.POSSIBLE)
-
-
-def is_variable(text: str, start: int, end: int) -> bool:
-    """A variable is also declared or used somewhere, while a password only ever stands in one place."""
-    low, high = max(0, start - _AROUND), end + _AROUND
-    return text.count(text[start:end], low, high) > text.count(text[max(0, start - 2) : end], low, high)
 
 
 def _is_argument(text: str, low: int, name_end: int, start: int, end: int) -> bool:

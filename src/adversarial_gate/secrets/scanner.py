@@ -8,7 +8,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate
 
-from adversarial_gate.secrets import blocking, engine, formats, named, unnamed
+from adversarial_gate.secrets import engine, formats, named, unnamed
 from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span, in_order, shapes
 from adversarial_gate.secrets.values import is_placeholder, is_random, is_scrambled, key_grade
 from adversarial_gate.system.errors import Incomplete
@@ -109,6 +109,8 @@ def _grade(match: engine.Match, before: str) -> Grade | None:
     # Some rules take any value after a provider's name. A key with a format of its own is found alone too.
     if any(alone.rule == match.rule for alone in engine.matches(f"{match.value}\n")):
         return formats.provider_grade(match.value)
+    from adversarial_gate.secrets import blocking
+
     grade = key_grade(match.value)
     return blocking.provider_grade(before) if grade == Grade.SUSPECT else grade
 

@@ -1,4 +1,4 @@
-"""How much a value looks like a secret, whatever stands around it."""
+"""How much a value looks like a secret."""
 
 import re
 from functools import lru_cache
@@ -13,6 +13,7 @@ _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _WORD = re.compile(r"(?=.*[aeiouy])(?!.*(?:[^aeiouy]{6}|q[^ul]))[a-z]{3,}")
 _SNAKE_CASE = re.compile(r"[^\W_]{1,10}(?:[_.]+[^\W_]{1,10}){2,}")
 _CLASSES = tuple(map(re.compile, ("[a-z]", "[A-Z]", r"\d", r"[!#$%&*@^]")))
+_AROUND = 5_000
 _LONGEST_KEY = 200
 """A longer value with no known format is more likely ciphertext or a certificate."""
 
@@ -129,6 +130,12 @@ def looks_chosen(value: str) -> bool:
         return True
     has_more = re.search(r"\d|\w[!#$%&*@^]", value)
     return bool(has_more and not _TECHNICAL.search(value) and password_grade(value))
+
+
+def is_variable(text: str, start: int, end: int) -> bool:
+    """A variable is also declared or used somewhere, while a password only ever stands in one place."""
+    low, high = max(0, start - _AROUND), end + _AROUND
+    return text.count(text[start:end], low, high) > text.count(text[max(0, start - 2) : end], low, high)
 
 
 def _classes(value: str) -> int:
