@@ -4,8 +4,10 @@ A change holds the hunk if it still makes the quoted edit, in the same surroundi
 same work, a line that was written in the place of the quoted ones counts too.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -66,18 +68,21 @@ class Edits:
     def __init__(self, files: Iterable[File]) -> None:
         self._files = {file.path: file for file in files if file.path != DISMISSALS_FILE}
         self._in_file: dict[str, list[Edit]] = {}
+        self._by_place: dict[str, dict[str | int, list[Edit]]] = {}
 
     def footprint(self, finding: Finding) -> Footprint:
         edits = self._of(finding.path) if finding.anchored else []
         sign = "-" if finding.deleted else "+"
-        quoted = [edit for edit in edits if edit.mark[0] == sign and edit.line in finding.lines]
+        lines, line_of = finding.lines, attrgetter("line")
+        first = bisect_left(edits, lines.start - _REACH, key=line_of)
+        near = edits[first : bisect_left(edits, lines.stop + _REACH, key=line_of)]
+        quoted = [edit for edit in near if edit.mark[0] == sign and edit.line in lines]
         if finding.deleted:
             quoted = [edit for edit in quoted if squeeze(edit.text) in squeeze(finding.quote)] or quoted
         if not quoted:
             return self._around(finding, edits)
-        hunks, lines = {edit.hunk for edit in quoted}, finding.lines
-        near = [e for e in edits if e.hunk in hunks and lines[0] - _REACH <= e.line <= lines[-1] + _REACH]
-        return _footprint(quoted, near)
+        hunks = {edit.hunk for edit in quoted}
+        return _footprint(quoted, [edit for edit in near if edit.hunk in hunks])
 
     def footprint_of_all(self) -> Footprint:
         everything = [edit for path in self._files for edit in self._of(path)]
@@ -111,12 +116,9 @@ class Edits:
         known = footprint.beside - {
             mark[1:] for mark in footprint.hunk if mark[0] == "-" or mark in footprint.cause
         }
-        added = (edit for path in paths for edit in self._of(path) if edit.mark[0] == "+")
-        new = (edit for edit in added if edit.mark not in footprint.hunk and _has_words(edit.text))
-        in_place = (
-            e for e in new if e.neighbours & footprint.beside or (not known and e.line == finding.line)
-        )
-        return _nearest(list(in_place), finding)
+        places = footprint.beside if known else (*footprint.beside, finding.line)
+        in_place = (e for path in paths for place in places for e in self._added_at(path).get(place, ()))
+        return _nearest([edit for edit in in_place if edit.mark not in footprint.hunk], finding)
 
     def _was_called(self, path: str, name: str) -> bool:
         return name in (path, self._files[path].old_path)
@@ -135,6 +137,16 @@ class Edits:
             for edit in self._of(path):
                 found.setdefault(edit.mark, []).append(edit)
         return found
+
+    def _added_at(self, path: str) -> dict[str | int, list[Edit]]:
+        """A file's added lines that hold words, by their number and by each of their neighbours."""
+        if path not in self._by_place:
+            found = self._by_place[path] = {}
+            for edit in self._of(path):
+                if edit.mark[0] == "+" and _has_words(edit.text):
+                    for place in (edit.line, *edit.neighbours):
+                        found.setdefault(place, []).append(edit)
+        return self._by_place[path]
 
     def _of(self, path: str) -> list[Edit]:
         if path not in self._in_file:
@@ -188,5 +200,6 @@ def _has_words(line: str) -> bool:
     return any(map(str.isalnum, line))
 
 
+@lru_cache(maxsize=1 << 16)
 def _digest(line: str) -> str:
     return digest(squeeze(line))[:12]
