@@ -12,6 +12,11 @@ from pathlib import Path
 
 from adversarial_gate.testing import Project
 
+PUSH = (
+    *("sh", "-c"),
+    f"echo refs/heads/feature $(git rev-parse HEAD) refs/heads/feature {'0' * 40}"
+    ' | adversarial-review pre-push --format json origin "${PWD%/*}/remote.git"',
+)
 _REVIEWER = """cat > /dev/null
 echo >> "$1/calls"
 [ ! -e "$1/delay" ] || sleep 3
@@ -28,6 +33,7 @@ class Timing:
     wall: float
     megabytes: float
     stdout: str
+    code: int
     bare: float = 0.0
     """The CPU seconds of a bare Python start, at about the same moment."""
 
@@ -55,7 +61,8 @@ def _timed(project: Project, *argv: str) -> Timing:
         wall = time.perf_counter() - started
         child.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
-        return Timing(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, out.read().decode())
+        cpu = usage.ru_utime + usage.ru_stime
+        return Timing(cpu, wall, usage.ru_maxrss / 1024, out.read().decode(), child.returncode)
 
 
 def machine(folder: Path) -> Project:
@@ -66,6 +73,14 @@ def machine(folder: Path) -> Project:
     tables = "".join(f"[reviewers.{name}]\ncommand = {command}\n" for name in ("alpha", "beta"))
     set_user_config(project, f'panel = ["alpha", "beta"]\n{tables}')
     return project
+
+
+def made_up_files(count: int) -> dict[str, str]:
+    """Modules of 40 lines, ten to a folder."""
+    body = "def step_{0}_{1}(value):\n    return value + {1}\n"
+    return {
+        f"p{m // 200}/s{m // 10}/m{m}.py": "".join(body.format(m, n) for n in range(20)) for m in range(count)
+    }
 
 
 def set_user_config(project: Project, text: str) -> None:

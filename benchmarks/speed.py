@@ -15,17 +15,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from harness import Timing, check_out, machine, set_user_config, timed
+from harness import PUSH, Timing, check_out, machine, made_up_files, set_user_config, timed
 
 from adversarial_gate.testing import Project, finding
 
 REVIEW = ("adversarial-review", "--format", "json")
 CHECKS = ("adversarial-review-checks", "--staged", "--format", "json")
-PUSH = (
-    *("sh", "-c"),
-    f"echo refs/heads/feature $(git rev-parse HEAD) refs/heads/feature {'0' * 40}"
-    ' | adversarial-review pre-push --format json origin "${PWD%/*}/remote.git"',
-)
 CLICK_S = "3bb230dcd5d7..e3e69e3bf8d7"
 SPRING_COMMIT = "91eb42645e2"
 SPRING_FILE = "spring-core/src/main/java/org/springframework/util/StringUtils.java"
@@ -184,14 +179,10 @@ def _spring_goals(project: Project, source: Path, repeats: int) -> Iterator[Goal
 
 
 def _made_up_tree(folder: Path, files: int, config: str) -> Project:
-    """Ten modules to a folder. It has been reviewed once."""
+    """It has been reviewed once."""
     project = machine(folder)
     project.expose("ruff")
-    body = "def step_{0}_{1}(value):\n    return value + {1}\n"
-    modules = {
-        f"p{m // 200}/s{m // 10}/m{m}.py": "".join(body.format(m, n) for n in range(20)) for m in range(files)
-    }
-    project.start(config or None, modules)
+    project.start(config or None, made_up_files(files))
     project.git("gc", "-q")
     _after_edit(project, MODULE)
     return project
