@@ -107,3 +107,10 @@ def check_out(project: Project, source: Path, span: str) -> None:
     project.at(project.remote).git("update-ref", "refs/heads/main", base)
     project.git("update-ref", "refs/remotes/origin/main", base)
     project.git("switch", "-qc", "feature", head)
+    settle(project)
+
+
+def settle(project: Project) -> None:
+    """Git reads again each file that was written in the same second as its index, which no old clone has."""
+    time.sleep(1)
+    project.git("status")

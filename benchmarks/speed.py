@@ -6,6 +6,7 @@ python benchmarks/speed.py --goals CLICK SPRING  (clones of click and spring-fra
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import tempfile
@@ -15,7 +16,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from harness import PUSH, Timing, check_out, machine, made_up_files, set_user_config, timed
+from harness import PUSH, Timing, check_out, machine, made_up_files, set_user_config, settle, timed
 
 from adversarial_gate.testing import Project, finding
 
@@ -144,9 +145,12 @@ def goals(folder: Path, click: Path, spring: Path, repeats: int) -> Iterator[Goa
         rows = []
         # By hand, a review also runs `git status`, to name the work that it leaves out.
         for way, argv in (("pushed", PUSH), ("by hand", REVIEW)):
-            few, many = (median(repeats, partial(_after_edit, one, MODULE, argv)) for one in (small, large))
+            # They take turns, since a shared machine's speed drifts.
+            pairs = [[_after_edit(one, MODULE, argv) for one in (small, large)] for _ in range(repeats)]
+            few, many = (median(repeats, iter(timings).__next__) for timings in zip(*pairs, strict=True))
             rows += [(f"one more line, {way}, 150", few), (f"one more line, {way}, 20,000", many)]
             yield f"{label}, {way}: CPU, 20,000 files over 150", many.cpu / few.cpu, 1.5
+            yield f"{label}, {way}: wait, 20,000 files over 150", many.wall / few.wall, 1.5
         checks = median(repeats, partial(_staged_edit, large, MODULE))
         show(f"Made-up trees, {label}", iter([*rows, ("commit-time checks, 20,000", checks)]))
         yield f"{label}: commit-time checks, 20,000 files, s", checks.wall, 0.4
@@ -184,6 +188,7 @@ def _made_up_tree(folder: Path, files: int, config: str) -> Project:
     project.expose("ruff")
     project.start(config or None, made_up_files(files))
     project.git("gc", "-q")
+    settle(project)
     _after_edit(project, MODULE)
     return project
 
@@ -214,7 +219,7 @@ def _asked(timing: Timing) -> Timing:
 
 
 def show(title: str, rows: Iterator[Row]) -> None:
-    print(f"\n{title}")
+    print(f"\n{title} (load average {os.getloadavg()[0]:.1f})")
     print(f"{'':36}{'CPU s':>7}{'x bare':>8}{'wall s':>8}{'MB':>6}{'calls':>7}{'KB sent':>9}  outcome")
     for name, timing in rows:
         report = timing.report
