@@ -210,6 +210,7 @@ def test_harmless_values_do_not_block():
 
 
 def test_a_real_secret_beside_public_settings_still_blocks():
+    assert blocks(f"# For example: 5432\nDB_PASSWORD={made(24)}\n")
     assert blocks(f'authDomain: "shop.firebaseapp.com",\nclientSecret: "{made(32)}"')
 
 

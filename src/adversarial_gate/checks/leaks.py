@@ -29,7 +29,7 @@ _TESTS = re.compile(
 # Here, a value with no provider's format is nearly always an illustration, a stand-in or someone else's.
 _DOCS = re.compile(
     r"(?i)\.(md|mdx|markdown|rst|adoc|po|min\.js)$|(^|/)(docs?|locales?|i18n|translations|vendor|third_party)/"
-    r"|(^|/)(\.devcontainer/|factories/|(openapi|swagger|dev|development)\.(?!env)\w+$)|compose[._-](dev|ci|test)"
+    r"|(^|/)(\.devcontainer/|factories/|benchmarks?/|seeds?[./]|(openapi|swagger|dev|development)\.(?!env)\w+$)|compose[._-](dev|ci|test)"
 )
 _REWRITE = "It would still be pushed. Rewrite that commit, and revoke the secret if it is real."
 _MOST_IN_A_FILE = 200

@@ -21,7 +21,7 @@ _OF_A_SERVICE = re.compile(r"\b(?:db|database|datasource|smtp|mail|redis|mysql|p
 _NOT_THE_SECRET = re.compile(
     r"\b(?:public|publishable|browser|storefront|vite|react app|site|search|anon|[cx]srf|page|existing"
     r"|hash|hashed|encrypted|sealed|checksum|example|sample|fake|dummy|mock|test|demo|err|error|invalid"
-    r"|unusable|client token)\b"
+    r"|unusable|enc|cipher|client token)\b"
 )
 
 # Hashes and identifiers have these shapes too.
@@ -35,6 +35,7 @@ _SIGNED = re.compile(r"(?=.*[A-Za-z]).+[!#$%&*@^?].*|[!#%&@^]\w+")
 # Fields with separators, as in a hash with its salt. Or an address, a format or a pattern.
 _STRUCTURED = re.compile(
     r"(?:[\w+/=.,-]*[$:]){2,}[\w+/=.-]{16,}|[\w-]+[$:#][\w+/=.-]{20,}|[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+    r"|([@%#!])[\w.-]+\1|\$[A-Z_]{4,}.*"
     r"|[A-Za-z]+[(\[{].*[)\]}]|.*(?:\[\w-\w|\(\?[:=]|\{\d+(?:,\d*)?\}).*|(?:\w*%[\dA-F]{2}){2,}\w*"
 )
 

@@ -143,8 +143,10 @@ def _is_distinctive(value: str, span: Span) -> bool:
     """Masking a password such as "postgres" everywhere would blind the reviewers to that word."""
     if len(value) < _SHORTEST or len(set(value)) < 4 or span.kind in (UNNAMED, credentials.SETTING):
         return False
-    if span.kind == NEAR and len(value) < 2 * _SHORTEST:
-        return False
+    if span.kind == NEAR:
+        from adversarial_gate.secrets.values import is_random
+
+        return len(value) >= 2 * _SHORTEST and is_random(value)
     return span.grade > Grade.POSSIBLE or not re.fullmatch(r"[^\d!#$%&*@^]{0,19}|[A-Za-z_.]+|\D* \D*", value)
 
 

@@ -48,6 +48,7 @@ _STEMS = [
         rb"c(?=re[dt]|ryp|onn|ommu|ure.?str|\b)(?:\B|(?<=hmac)|(?<=mnemonic))",
         rb"f(?=i)(?:(?<=wif)|(?<=identif)ied)",
         rb"uth(?!or )",
+        rb"jwt",
         rb"salt",
         rb"dsn",
     )
@@ -73,7 +74,7 @@ _MEANINGS = {
     _Tells.LOGIN: re.compile(
         r"passw|secret|credential|creds|\b(?:(?:log|sign) ?[io]n|auth|authenticat\w+|connect(?:ion)?|sign"
         r"|signer|s?ftp|smtp|imap|ldap|wi ?fi|hmac|(?:en|de|b)crypt|cipher|key ?store|phrase"
-        r"|cookie parser)(?: \w+)?$"
+        r"|cookie parser|jwt)(?: \w+)?$"
     ),
     _Tells.LITTLE: re.compile(r"token|keys?\b|\b(?:o?auth|authorization|salt|sig|dsn)\b|webhook|cookie"),
 }

@@ -10,23 +10,26 @@ _LITERAL = re.compile(
     r"""(?P<quote>["'`])(?P<quoted>(?:(?!(?P=quote))[^\\\n]){0,300}+)\\?(?P=quote)""", re.ASCII
 )
 _BARE = re.compile(r"""[^\s"'`,;:=<>()\[\]{}|\\]{6,}+""")
-_PLAIN = re.compile(r"[A-Za-z][A-Za-z\d!_-]{6,}|[a-z]{3,}(?: [a-z]{3,}){1,23}|\d{6,}")
+_PLAIN = re.compile(r"[A-Za-z][A-Za-z\d!_-]{6,}|[a-z]{3,}(?: [A-Za-z]{2,}){1,23}|\d{6,}")
+# A field's name, a constant or a message.
 _NO_VALUE = re.compile(
-    r"(?i:passw|secret|token|auth|login|cred|connect|username|localhost)|^[A-Z\d_]+[A-Z]$|^[a-z_]+_[a-z]+$"
+    r"(?i:[\w-]{0,10}(?:passw|token|auth|login|cred|connect|username|localhost)[\w-]{0,10}|secrets?)"
+    r"|[A-Z\d_]+[A-Z]|[a-z_]+_[a-z]+|.* (?:to|the|if|not) .*"
 )
-_ASSIGNED = re.compile(r"""(?i:passw|secret)[\w.-]*["']?[ ]*[=:][ ]*["']?\Z""")
+_ASSIGNED = re.compile(r"""(?i)(?:(?:passw|secret)[\w.-]*["']? *[=:] *|key :?= (?:b|\S*bytes?\())["']?\Z""")
 _BYTES = re.compile(
     r"""[^\n]{0,40}?[{(\["']\s{0,40}
     ( (?: (?:\(byte\)[ ]?)? -? (?:0x[\da-fA-F]{1,2}|\d{1,3}) ,\s* ){7,}+ \w* | (?:\\x\w\w){8,} )""",
     re.VERBOSE,
 )
-# What comes before an argument, an item or the value of a quoted key.
-_BEFORE_VALUE = re.compile(r"""(?:[(,]|["'] ?(?::|=>))\s*[bru@]?\Z""")
-_LOOKUP = re.compile(r"\b(?:get\w*|on|has\w*|contains\w*|require|import|t|_)\(\Z")
-_AFTER_VALUE = re.compile(r"\s*[,)}]|\.\w|\r?\n|(?<!\[.)\]\s")
-_AFTER_KEY = re.compile(r": | =>")
-_CALL = re.compile(r"\w\(|[=:] ?[{\[]")
-_COMMAND = re.compile(r"(?!.* (?:the|an?|to|is|of|you|your|and|for|this|in|or) |.*\w: ) *\t*[a-z]")
+# What stands before a string that has a name of its own, or by which something is looked up.
+_LABEL = re.compile(
+    r"(?:\w=|\w: ?|\n.*\w +=>? |[\w\])]\[|\b(?:get\w*|on|has\w*|contains\w*|require|import|t|_)\(|from )\Z"
+)
+_AFTER_KEY = re.compile(r":| =>")
+_COMMAND = re.compile(
+    r"[ \t-]*(?:RUN |run: |command: )?(?!.* (?:the|an?|to|is|of|you|your|and|for|this|in|or) |.*\w: )[a-z]"
+)
 _END_OF_CALL = re.compile(r"\);?\r?\n")
 
 
@@ -42,8 +45,8 @@ def find(
             continue
         if _is_opaque(match["quoted"], of_login):
             yield Span(start, end, NEAR, Grade.POSSIBLE)
-        elif of_login and start > name_end and _is_plain(match["quoted"]):
-            is_value = _is_assigned(text, start) or _is_argument(text, low, name_end, start, end)
+        elif start > name_end and _is_plain(match["quoted"]):
+            is_value = _is_assigned(text, start) or (of_login and _is_argument(text, name_end, start))
             if is_value and not is_variable(text, start, end):
                 yield Span(start, end, NEAR, Grade.POSSIBLE)
     for match in _BARE.finditer(text, low, high) if of_login or is_settings else ():
@@ -60,12 +63,11 @@ def find(
                 yield Span(start, end, NEAR, Grade.POSSIBLE)
 
 
-def _is_argument(text: str, low: int, name_end: int, start: int, end: int) -> bool:
-    """Whether a string is passed in a call or listed, and is no key to look something up by."""
-    before = text[max(0, start - 60) : start - 1]
-    if not _BEFORE_VALUE.search(before) or not _AFTER_VALUE.match(text, end + 1) or _LOOKUP.search(before):
+def _is_argument(text: str, name_end: int, start: int) -> bool:
+    """Whether a string belongs to the name's statement, and has no other meaning there."""
+    if _LABEL.search(text, max(name_end, start - 80), start - 1):
         return False
-    return bool(_CALL.search(text, low, start)) and not _END_OF_CALL.search(text, name_end, start)
+    return not _END_OF_CALL.search(text, name_end, start)
 
 
 def _is_operand(text: str, low: int, name_end: int, start: int, of_login: bool) -> bool:
@@ -99,4 +101,4 @@ def _is_code(text: str, start: int, end: int) -> bool:
 
 
 def _is_plain(value: str) -> bool:
-    return bool(_PLAIN.fullmatch(value) and not _NO_VALUE.search(value) and password_grade(value))
+    return bool(_PLAIN.fullmatch(value) and not _NO_VALUE.fullmatch(value) and password_grade(value))

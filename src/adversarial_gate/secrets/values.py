@@ -23,8 +23,10 @@ _TEMPLATE = re.compile(
     r"^[\s{<\[(%\\,;)\]]|^[$#@&*:?=-]\D*$|^\$\d$|[$#%]\{|\{\{|\{\w*\}|%[sdvq(]|^[+.].*[\s+.,]$|\.\.\."
 )
 _NOT_A_PASSWORD = re.compile(
-    r"""(?=.*[ ]).*(?:passw|secret|token).* | .*:[ ]? | (?=.*[ ])\D*(?-i:[.?\x80-\uffff])\D*  # a label
-    | [a-z]{0,7}[_.-]?(?:passw(?:or)?d|secret|token)s? | (?-i:PASSWORD|[A-Z][A-Z\d]*(?:_[A-Z]+\d?)+)
+    r"""(?=.*[ ])(?-i:[^a-z]).*(?:passw|secret|token).* | .*:[ ]?
+    | (?=.*[ ])\D*(?-i:[.?\x80-\uffff])\D*  # a label
+    | (?:(?:new|old|current|confirm|user)[_.-]?)?(?:passw(?:or)?d|secret|token)s?
+    | (?-i:PASSWORD|[A-Z][A-Z\d]*(?:_[A-Z]+\d?)+)
     | (?:null|none|nil|true|false|undefined|required|optional|str|string|bytes|bool(?:ean)?
         |text|number|object|function|unknown|hidden|inherit|hex|ascii|utf-?8|latin-?1|base64|\[?masked|\[?redacted)\W*
     | \W+ | x+ | [\w@/.-]+@\d+(?:\.\d+)+\S*
@@ -43,14 +45,14 @@ _PLAINLY_TYPED = re.compile(
     r" |^\d{4}[\dT:.-]{6,}Z?$|[a-z]%20|^[a-z-]+-\d$|^[a-z]+@[a-z]+$|\*\*$|&(?:#\d+|[lg]t|quot)$"
 )
 _PLACEHOLDER = re.compile(
-    r"example|sample|dummy|fake|placeholder|change.?(?:me|this)|replace|your|redacted|masked|insecure|test"
+    r"example|sample|dummy|fake|placeholder|ch[a4]nge.?(?:me|this)|replace|your|redacted|masked|insecure|test"
     r"|xxxx|\*\*\*|\.\.\.|abcdef|123456|0{6}|!@#\$|deadbeef|p[a@4][s$5]{2}w|secret|token|" + PUBLISHED,
     re.IGNORECASE,
 )
 # A hash, ciphertext, the address of a secret, or a key that is made to be published.
 _NOT_USABLE = re.compile(
     r"\$\w{1,14}[$;]|\{\w+\}|pbkdf2|scrypt:|sha\d+[-:$]|md5[0-9a-f]{32}|encrypted:|vault:|AQ[EI]C?[AB]"
-    r"|gAAAAA|U2FsdGVk|CiQA|Ag[A-D].{80}"
+    r"|.*AAAA|e1NT|U2FsdGVk|CiQA|Ag[A-D].{80}"
     r"|pk[_.]|phc_|pub[0-9a-f]{32}|NRJS-|ssh-|age1|0x[0-9a-fA-F]{40}$|\w+(?:[:/][\w.@-]*[a-z]{4}[\w.@-]*){3}"
 )
 # A number or a colour in source code, an expression, or the generated name of a file or a resource.
