@@ -229,6 +229,11 @@ def test_credential_files(paths, expected):
             "\ufeffA=§\r\n# B=§\r\n\r\nexport C=§\r\n§\r\n",
         ),
         (".env", "DEBUG=true\nREV=$(git describe)\n", "DEBUG=true\nREV=$(git describe)\n"),
+        (
+            ".env.production",
+            "#!/bin/sh\nexport A=b/c\nD=$(echo e)\nrun\n",
+            "#!/bin/sh\nexport A=§\nD=§\nrun\n",
+        ),
         (".aws/credentials", "[default]\nregion = eu\n", "[default]\nregion = §\n"),
         (".pgpass", "db:5432:*:shop:marigolds", "§"),
         ("a.pem", "-----BEGIN X-----\nab=c\n-----END X-----\n", "-----BEGIN X-----\n§\n-----END X-----\n"),

@@ -24,7 +24,7 @@ _NOT_CREDENTIALS = (
 _LINE = r"(?m)^[ \t\ufeff]*+(?:[#;]+[ \t]*)?(?P<rest>[^\r\n]*[^\s])"
 _STRUCTURE = r"-----[A-Z ]+-----|\[[\w .-]{1,40}\]|\W+"
 _NAME = r"""(?:export[ ]|-[ ])?["']?(?P<name>[A-Za-z_][\w.-]{0,60})["']?[ \t]*(?:=(?!=)|:(?=\s|$))[ \t]*"""
-_REFERENCE = r"""["']?(?:\$\(.*\)|\$\{\w+\}|true|false)["']?,?|\W*"""
+_REFERENCE = r"""["']?(?:\$\((?!echo|printf)[a-z][a-z ./_-]*\)|\$\{\w+\}|true|false)["']?,?|\W*"""
 _PGPASS = r"(?m)^(?!#)(?:(?:\\.|[^:\\\n])*:){4}([^\r\n]+)"
 
 
@@ -37,9 +37,11 @@ def is_credential_file(path: str) -> bool:
 
 
 def find(path: str, text: str, scanned: list[Span]) -> Iterator[Span]:
-    """What the file's name adds to the spans that a scan of its text found. A script is only code."""
-    if not is_credential_file(path) or text.startswith("#!"):
+    """What the file's name adds to the spans that a scan of its text found."""
+    if not is_credential_file(path):
         return
+    if text.startswith("#!") and _is_named(path, _KEY_FILE):
+        return  # It is a script that is named after a key.
     from adversarial_gate.secrets.values import is_placeholder, password_grade
 
     yield from _values(text, has_names=not _is_named(path, _KEY_FILE))
@@ -69,6 +71,8 @@ def _values(text: str, *, has_names: bool) -> Iterator[Span]:
         setting = re.match(_NAME, line["rest"]) if has_names else None
         if setting and not is_random(setting["name"]):
             start += setting.end()
+        elif text.startswith("#!") and not setting:
+            continue  # A reviewer has to see what a script runs.
         if not re.fullmatch(_REFERENCE, text[start:end]):
             yield Span(start, end, SETTING, Grade.POSSIBLE)
 

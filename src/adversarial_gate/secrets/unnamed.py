@@ -19,10 +19,10 @@ _LETTERS = re.compile(r"(?=.*[A-Z]{2})[A-Za-z]+")
 _NUMBER = re.compile(r"0[xb][\da-fA-F_]{1,19}[ULul]*|[\d_.eE+-]+")
 _UNLIKE_A_NAME = re.compile(
     r"""(?=.*\d) .*\w[!#$%&*@^].* | (?=.*[A-Z]) .*\w[!#$%&*@^]+\w.*  # a sign
-    | -? (?=.*\d\D|.*\d\d|[A-Za-z]{11,}\d|[A-Z][a-z]{6,}\d) [A-Za-z\d]+  # more than a counter, as in `server1`
+    | -? (?=.*\d\D|.*\d\d|[A-Za-z]{11,}\d|[A-Z][a-z]{6,}\d) [A-Za-z\d]+  # more than a counter
     | [a-z]{3,} (?:-[a-z]{3,})+ -\d{2,4}  # a passphrase
-    | (?=.*\d.*\d) (?=.*[a-z]) (?=.*[A-Z]) [\w-]+                      # both cases and a number
-    | (?:[\w-]*?[A-Za-z]\d+(?=[A-Za-z])){2}[\w-]+                      # digits in the place of letters
+    | (?=.*\d.*\d) (?=.*[a-z]) (?=.*[A-Z]) [\w-]+  # both cases and a number
+    | (?:[\w-]*?[A-Za-z]\d+(?=[A-Za-z])){2}[\w-]+  # digits in the place of letters
     """,
     re.VERBOSE,
 )
