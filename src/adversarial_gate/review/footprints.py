@@ -68,7 +68,7 @@ class Edits:
     def __init__(self, files: Iterable[File]) -> None:
         self._files = {file.path: file for file in files if file.path != DISMISSALS_FILE}
         self._in_file: dict[str, list[Edit]] = {}
-        self._by_place: dict[str, dict[str | int, list[Edit]]] = {}
+        self._by_place: dict[str, dict[str, list[Edit]]] = {}
 
     def footprint(self, finding: Finding) -> Footprint:
         edits = self._of(finding.path) if finding.anchored else []
@@ -116,7 +116,7 @@ class Edits:
         known = footprint.beside - {
             mark[1:] for mark in footprint.hunk if mark[0] == "-" or mark in footprint.cause
         }
-        places = footprint.beside if known else (*footprint.beside, finding.line)
+        places = footprint.beside if known else {*footprint.beside, f"line {finding.line}"}
         in_place = (e for path in paths for place in places for e in self._added_at(path).get(place, ()))
         return _nearest([edit for edit in in_place if edit.mark not in footprint.hunk], finding)
 
@@ -138,13 +138,13 @@ class Edits:
                 found.setdefault(edit.mark, []).append(edit)
         return found
 
-    def _added_at(self, path: str) -> dict[str | int, list[Edit]]:
+    def _added_at(self, path: str) -> dict[str, list[Edit]]:
         """A file's added lines that hold words, by their number and by each of their neighbours."""
         if path not in self._by_place:
             found = self._by_place[path] = {}
             for edit in self._of(path):
                 if edit.mark[0] == "+" and _has_words(edit.text):
-                    for place in (edit.line, *edit.neighbours):
+                    for place in (f"line {edit.line}", *edit.neighbours):
                         found.setdefault(place, []).append(edit)
         return self._by_place[path]
 
