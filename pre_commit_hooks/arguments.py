@@ -16,7 +16,7 @@ from adversarial_gate.resolve.config_files import SIZE_LIMIT
 from adversarial_gate.system.errors import UsageError
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.state import NAME
-from adversarial_gate.system.text import one_line
+from adversarial_gate.system.text import decode, one_line
 
 _FETCH_SECONDS = 120
 _SCOPES = ("--staged", "--head", "--uncommitted", "--commit")
@@ -83,6 +83,6 @@ class Entries:
     def _ours(self, content: bytes) -> list[Entry]:
         """A config that the runner would reject has none."""
         with contextlib.suppress(UsageError):
-            entries = runner_config.entries(content, self._config.name) if content else []
+            entries = runner_config.entries(content, self._config.name) if NAME in decode(content) else []
             return [entry for entry in entries if entry.arguments_for(self._program) is not None]
         return []
