@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -47,6 +47,8 @@ class Session:
         self.started = time.monotonic()
         self.calls_made = 0
         """The refs of one push share one budget."""
+        self.mark_running: Callable[[], None] = lambda: None
+        """Lets `show --wait` wait for this run."""
         self.left_out: Task[list[str]] | None = None
         """Notes on the work that a review by hand doesn't hold. Git looks for it during the review."""
 
@@ -130,5 +132,6 @@ class Session:
                 deadline=deadline,
                 # Lock files are never deleted, so their names come from a bounded set.
                 lock_names=(f"tree-{assignment.target.head[:4]}", f"change-{assignment.content.key[:4]}"),
+                before_wait=self.mark_running,
                 warning=_RUNNER_WARNING if self.options.under_runner else "",
             )

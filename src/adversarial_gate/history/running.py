@@ -6,9 +6,9 @@ A marker whose lock is free was therefore left by a run that never finished.
 
 import contextlib
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -16,10 +16,12 @@ import msgspec
 from adversarial_gate.domain.report import Report
 from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.git import Git
-from adversarial_gate.system.state import Store, try_lock
+from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
 
 _PAUSE = 0.2
+Mark = Callable[[], None]
+"""Sets a run's marker. A run that asks nobody does without one, as its lock takes long to import."""
 
 
 class Started(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,11 +47,11 @@ def worktree_key(git: Git) -> str:
 
 
 def track(
-    store: Store, git: Git, review: Callable[[], list[Report]], *, pushing: bool, background: bool
+    store: Store, git: Git, review: Callable[[Mark], list[Report]], *, pushing: bool, background: bool
 ) -> list[Report]:
-    """Run `review` under a marker, and keep its reports for `wait`."""
+    """Run `review`, which sets its marker before it waits for anything, and keep its reports for `wait`."""
     if not store.writable:
-        return review()
+        return review(lambda: None)
     name, last = f"running/{worktree_key(git)}-{os.urandom(8).hex()}", f"ended/{worktree_key(git)}"
     started = Started(
         time=time.time(),
@@ -58,10 +60,17 @@ def track(
         pushing=pushing,
         background=background,
     )
-    with _holding(_lock_file(store, name)):
-        store.write(name, started)
+    with contextlib.ExitStack() as held:
+
+        @cache
+        def mark() -> None:
+            held.enter_context(_holding(_lock_file(store, name)))
+            store.write(name, started)
+
+        if background:
+            mark()
         try:
-            reports = review()
+            reports = review(mark)
         except UsageError as error:
             if background:
                 store.write(last, _Ended(started.time, [], str(error)))
@@ -102,12 +111,13 @@ def _lock_file(store: Store, name: str) -> Path:
 @contextlib.contextmanager
 def _holding(path: Path) -> Iterator[None]:
     """Where state can't be written, the review goes on all the same."""
+    import filelock
+
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = path.open("wb")
             stack.callback(_remove, path)
-            try_lock(stack.enter_context(file))
+            stack.enter_context(filelock.FileLock(path))
         yield
 
 
@@ -117,9 +127,12 @@ def _remove(path: Path) -> None:
 
 
 def _is_held(path: Path) -> bool:
+    import filelock
+
+    if not path.exists():
+        return False
     try:
-        with path.open("rb") as file:
-            return not try_lock(file)
+        with filelock.FileLock(path, blocking=False):
+            return False
     except OSError as error:
-        # Windows refuses to open a file that its holder is deleting.
-        return sys.platform == "win32" and isinstance(error, PermissionError)
+        return isinstance(error, filelock.Timeout)

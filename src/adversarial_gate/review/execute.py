@@ -42,6 +42,7 @@ class Executor(msgspec.Struct, frozen=True, kw_only=True):
     budget: Budget
     deadline: float
     lock_names: tuple[str, ...]
+    before_wait: Callable[[], None] = lambda: None
     warning: str = ""
     """Shown before any wait."""
 
@@ -53,6 +54,7 @@ class Executor(msgspec.Struct, frozen=True, kw_only=True):
     @contextlib.contextmanager
     def lock(self) -> Iterator[None]:
         """Runs on the same tree or the same change take turns, so the later one finds the answers stored."""
+        self.before_wait()
         if self.warning:
             self.progress.say(self.warning)
         with contextlib.ExitStack() as held:

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
@@ -116,13 +116,15 @@ class Store:
             yield
 
     def _acquire(self, names: Sequence[str], deadline: float, held: contextlib.ExitStack) -> None:
+        import filelock
+
         (self.folder / "locks").mkdir(parents=True, exist_ok=True)
+        locks = [filelock.FileLock(self.folder / "locks" / name, blocking=False) for name in names]
         while True:
-            for name in names:
-                with contextlib.ExitStack() as opened:
-                    if try_lock(opened.enter_context((self.folder / "locks" / name).open("ab"))):
-                        held.enter_context(opened.pop_all())
-                        return
+            for lock in locks:
+                with contextlib.suppress(filelock.Timeout):
+                    held.enter_context(lock)
+                    return
             if process.stopping.wait(0.05) or time.monotonic() > deadline:
                 raise Incomplete(
                     "Timed out while waiting for another run of adversarial-review.",
@@ -148,22 +150,6 @@ def user_store(*, writable: bool = True) -> Store:
     import platformdirs
 
     return Store(platformdirs.user_cache_path(NAME, appauthor=False), writable=writable)
-
-
-def try_lock(file: IO[bytes]) -> bool:
-    """Lock a file until it is closed. False if another holds the lock."""
-    try:
-        if sys.platform == "win32":  # pragma: no cover
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):  # The second is how Windows says it.
-        return False
-    return True
 
 
 def replace_file(path: Path, data: bytes, *, durable: bool = False) -> None:

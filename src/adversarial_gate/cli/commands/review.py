@@ -80,9 +80,13 @@ def deliver(
     try:
         with open_session(options, anywhere=anywhere) as session, saving_edits(session):
             session.registry = output.registry
-            review = partial(produce, session)
+
+            def review(mark: running.Mark) -> list[Report]:
+                session.mark_running = mark
+                return produce(session)
+
             if options.tier == "checks" and not options.background:
-                reports = review()
+                reports = produce(session)
             else:
                 reports = running.track(
                     session.store, session.git, review, pushing=pushing, background=options.background

@@ -77,7 +77,7 @@ def _name(git: Git) -> str:
 def _review(release: background.Release, options: Options, push: Push, key: str, unstaged: bytes) -> int:
     with open_session(options) as session:
 
-        def review() -> list[Report]:
+        def review(mark: running.Mark) -> list[Report]:
             release()
             from adversarial_gate.cli.commands.review import review_pushes
             from adversarial_gate.install.ancestry import stop_when
