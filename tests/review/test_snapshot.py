@@ -282,3 +282,15 @@ def test_a_full_disk_or_a_missing_blob_is_not_a_partial_copy(bare, monkeypatch):
     with pytest.raises(Incomplete, match="is missing"):
         written(bare, checkout)
     assert kept(bare) == []
+
+
+def test_a_copy_that_was_left_half_filled_is_made_afresh(bare, monkeypatch):
+    def full(*args, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    change(bare, {"deep/a.py": "a = 1\n"})
+    with reviewing(bare, base="HEAD") as made:
+        with monkeypatch.context() as patch, pytest.raises(Incomplete, match="No space left"):
+            patch.setattr(os, "write", full)
+            made.folder(filled=True)
+        assert files_in(made.folder(filled=True))["deep/a.py"] == b"a = 1\n"

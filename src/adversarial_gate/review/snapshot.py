@@ -74,7 +74,11 @@ class Snapshot:
         if self._was_used and self._copy.repair():
             self._note_write()
         if self._was_written or self._learnt != self._code.secrets.learnt:
-            self._fill(self._copy)
+            try:
+                self._fill(self._copy)
+            except BaseException:
+                self.close()  # It counts files that were never written, so it must not be filled further.
+                raise
         self._was_used = False
         return self._copy.root
 
