@@ -8,7 +8,7 @@ from adversarial_gate.secrets.values import PUBLISHED, is_random, key_grade, pas
 
 _URL = re.compile(r"""://[^\s:/@"'`]{0,128}:([^\s/"'`]{3,256})@(?=[\w\[$%{])""")
 _GO_DSN = re.compile(r"""\w:([^\s:"'`]{3,128})$""")
-_AT_HOST = re.compile(r"@(?<=[\w!]@)[a-z][\w-]*[.:/]\w")
+_AT_HOST = re.compile(r"@(?<=\S@)(?:(?P<go>tcp\()|[a-z][\w-]*[.:/]\w)")
 _BEFORE_HOST = re.compile(r"(?:thin:\w+/|\w(?<!mailto)(?<!sip)(?<!xmpp)(?<!acct):)([\w!#-]{6,64})$")
 _LOCAL_HOST = re.compile(r"@(?:localhost|127\.0\.0\.1)")
 _SCHEMES = (re.compile("b(?:earer|asic) "), re.compile("token "))
@@ -75,12 +75,11 @@ def _passwords(text: str) -> Iterator[Span]:
         if grade := _login_grade(match[1]):
             is_local = _LOCAL_HOST.match(text, match.end(1))
             yield Span(*match.span(1), "url-password", Grade.POSSIBLE if is_local else grade)
-    for at in (address.start() for address in re.finditer(r"@tcp\(", text)):
-        if (dsn := _GO_DSN.search(text, max(0, at - 130), at)) and (grade := _login_grade(dsn[1])):
-            yield Span(*dsn.span(1), "url-password", grade)
-    for at in (address.start() for address in _AT_HOST.finditer(text)):
-        if (login := _BEFORE_HOST.search(text, max(0, at - 100), at)) and password_grade(login[1]):
-            yield Span(*login.span(1), "url-password", Grade.POSSIBLE)
+    for address in _AT_HOST.finditer(text):
+        at = address.start()
+        login = (_GO_DSN if address["go"] else _BEFORE_HOST).search(text, max(0, at - 130), at)
+        if login and (grade := _login_grade(login[1])):
+            yield Span(*login.span(1), "url-password", grade if address["go"] else Grade.POSSIBLE)
     for option in _OPTION.finditer(text):
         flag, (start, end) = option["flag"].lstrip("-")[0], option.span("value")
         if not _COMMANDS[flag].search(text, max(0, start - 300), option.end("flag") + 1):

@@ -42,10 +42,10 @@ _STEMS = [
     re.compile(pattern)
     for pattern in (
         rb"k(?:ey|(?<=tok)en|(?<=psk)|(?<=webhook)|(?<=cook)ie)",
-        rb"p(?=w|ass|epp|her|hra|in\b)",
-        rb"p(?<=[tma]p)(?:(?<=ftp)|(?<=smtp)|(?<=ldap)|(?<=imap))",
+        rb"p(?=[waehi])(?:w|ass|epp|her|hra|in\b)",
+        rb"p(?<=[ta]p)(?:(?<=ftp)|(?<=smtp)|(?<=ldap)|(?<=imap))",
         rb"g(?=[ion .-])(?:(?<=log)[io]n|(?<=sig)n?(?:in|er)?\b)",
-        rb"c(?=re[dt]|ryp|onn|ommu|ure.?str|\b)(?:\B|(?<=hmac)|(?<=mnemonic))",
+        rb"c(?=[rou .-])(?=re[dt]|ryp|onn|ommu|ure.?str|\b)(?:\B|(?<=hmac)|(?<=mnemonic))",
         rb"f(?=i)(?:(?<=wif)|(?<=identif)ied)",
         rb"uth(?!or )",
         rb"jwt",

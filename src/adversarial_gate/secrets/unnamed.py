@@ -42,6 +42,8 @@ def find(text: str, data: bytes, tokens: list[tuple[int, int]], *, is_settings: 
     shaped = data.translate(_SHAPES_IN_SETTINGS if is_settings else _SHAPES)
     for match in _FROM_DIGIT.finditer(shaped):
         start, end = shaped.rfind(b" ", 0, match.start()) + 1, match.end()
+        if end - start < 16 and not is_settings and not text.endswith(_QUOTES, 0, start):
+            continue  # It is a name or a number in code.
         if text.startswith(":-", max(0, start - 1)):
             start += 1  # It is a shell variable's default.
         if text.startswith("=", end) and (parameter := _NEXT_PARAMETER.search(text, start, end)):
