@@ -10,6 +10,7 @@ from adversarial_gate.checks import leaks
 from adversarial_gate.checks.run import run_secret_check
 from adversarial_gate.domain.change import Target
 from adversarial_gate.secrets.masking import Secrets
+from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span
 from adversarial_gate.system import tree
 from support.checking import change, check, opened, places, store_of
 from support.fake_secrets import fake, fakes
@@ -33,6 +34,13 @@ def test_no_kind_of_file_exempts_a_secret(bare):
     files |= {"a.db": b"\1\2\0\xff " + TOKEN.encode()}
     hits, _ = check(change(bare, {}, files))
     assert {(hit.path, hit.line) for hit in hits if hit.blocking} == {("a.db", 0), *((n, 1) for n in names)}
+
+
+def test_only_the_paths_of_tests_excuse_a_private_key():
+    key = Span(0, 1, PRIVATE_KEY, Grade.CERTAIN)
+    live = ["deploy/cloudformation-template.yaml", "infra/launch_template.tf", "ops/db-snapshots/id_rsa"]
+    made_up = ["tests/a.pem", "e2e-tests/a.pem", "__snapshots__/a.snap", "examples/a.pem", "a.pem.example"]
+    assert [path for path in live + made_up if leaks._blocks(path, key)] == live
 
 
 def test_a_secret_that_was_already_there_does_not_block(bare):

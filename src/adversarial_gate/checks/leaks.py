@@ -21,10 +21,13 @@ from adversarial_gate.system.tree import Content, Entry
 
 # Here, a password or a private key is nearly always made for the purpose.
 _TESTS = re.compile(
-    r"(?i:(^|[/._-])_*(tests?|testing|specs?|e2e|test_?data|testutils?|fixtures?|examples?|samples?|demos?"
-    r"|mocks?|cassettes|snapshots)_*/|(^|/)(test_|tests?\.\w+$|conftest\.py$)"
-    r"|[._-](tests?|spec|stories|cy)\.\w+$|\.(feature|test)$"
-    r"|[._-](example|sample|template)\b[^/]*$)|[a-z](Tests?|Spec|IT)\.\w+$"
+    r"""(?i: (^|[/._-]) _*(tests?|e2e|test_?data|testutils?|fixtures?)_*/
+        | (^|/) _*(testing|specs?|examples?|samples?|demos?|mocks?|cassettes|snapshots__)_*/
+        | (^|/) (test_|tests?\.\w+$|conftest\.py$)
+        | [._-](tests?|spec|stories|cy)\.\w+$
+        | \.(feature|test|template)$ | \.(example|sample)(\.\w+)?$ )
+    | [a-z](Tests?|Spec|IT)\.\w+$""",
+    re.VERBOSE,
 )
 # Here, a value with no provider's format is nearly always an illustration, a stand-in or someone else's.
 _DOCS = re.compile(
