@@ -45,6 +45,13 @@ def test_a_group_is_shown_once_and_blocks_if_any_of_its_claims_does():
     assert gate.decide([group], (), (), "standard", "P1")[1] == [group]
 
 
+def test_a_ruling_on_a_duplicate_does_not_lower_a_stored_blocker():
+    lesser = claim("y", "P1", "partial", same_as="x")
+    lesser = replace(lesser, rulings=(replace(lesser.rulings[0], severity="P2"),))
+    _, [group] = gate.decide([claim("x", "P0", "unsure"), lesser], (), (), "standard", "P1")
+    assert gate.decide([replace(group, carried=True)], (), (), "standard", "P0")[0] == "fail"
+
+
 def test_a_fixed_blocker_absorbs_no_new_claim():
     claims = [
         claim("x", "P0", "upheld", status="fixed", carried=True),

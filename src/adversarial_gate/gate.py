@@ -59,11 +59,16 @@ def decide(
 ) -> tuple[Gate, list[Finding]]:
     """The outcome, and one finding for each defect, in rank and with `blocking` set."""
     findings = sorted((_judge(group, tier, threshold) for group in _groups(claims)), key=_rank)
-    if any(finding.blocking for finding in findings) or any(hit.blocking for hit in hits):
-        return "fail", findings
-    if gaps or any(is_unsettled(claim, threshold) for claim in claims):
+    result = outcome(findings, hits, gaps)
+    if result == "pass" and any(is_unsettled(claim, threshold) for claim in claims):
         return "incomplete", findings
-    return "pass", findings
+    return result, findings
+
+
+def outcome(findings: Sequence[Finding], hits: Sequence[Hit], gaps: Sequence[Gap]) -> Gate:
+    if any(finding.blocking for finding in findings) or any(hit.blocking for hit in hits):
+        return "fail"
+    return "incomplete" if gaps else "pass"
 
 
 def is_unsettled(claim: Finding, threshold: Threshold) -> bool:
@@ -94,7 +99,7 @@ def weigh(claim: Finding) -> Finding:
 
 def _deciding(claim: Finding) -> Ruling | None:
     """The latest has the last word, unless it is unsure. A re-check can only close a finding."""
-    rulings = [ruling for ruling in claim.rulings if ruling.role != "recheck"]
+    rulings = [ruling for ruling in claim.rulings if ruling.role != "recheck" and not ruling.on_duplicate]
     decisive = [ruling for ruling in rulings if ruling.verdict != "unsure"] or rulings
     return decisive[-1] if decisive else None
 
@@ -125,14 +130,14 @@ def _judge(group: Sequence[Finding], tier: Tier, threshold: Threshold) -> Findin
         if agreeing:
             break
     if dismissed := next((claim for claim in claims if claim.status == "dismissed"), None):
-        claims = [replace(claim, status="dismissed", waived=dismissed.waived) for claim in claims]
+        waived = {"status": "dismissed", "waived": dismissed.waived}
+        claims = [replace(claim, **waived) if claim.path == dismissed.path else claim for claim in claims]
     claims = [replace(claim, blocking=blocks(claim, tier, threshold)) for claim in claims]
     lead, *others = sorted(claims, key=_prominence)
     return replace(
         lead,
         sources=tuple(dict.fromkeys(source for claim in (lead, *others) for source in claim.sources)),
-        # The lead's come last, so that weighing the finding again gives the same result.
-        rulings=tuple(ruling for claim in (*others, lead) for ruling in claim.rulings),
+        rulings=(*(replace(r, on_duplicate=True) for claim in others for r in claim.rulings), *lead.rulings),
         pending_dismissal=max(claim.pending_dismissal for claim in claims),
     )
 
@@ -141,17 +146,17 @@ def blocks(claim: Finding, tier: Tier, threshold: Threshold) -> bool:
     if claim.status != "open" or not reaches(claim.severity, threshold):
         return False
     if claim.carried:
-        answered = any(ruling.role == "reply" for ruling in claim.rulings)
-        return not (answered and claim.confidence == "contested")
+        return claim.proven or not any(r.role == "reply" and r.verdict == "refuted" for r in claim.rulings)
     if claim.confidence == "medium":
         return claim.severity == "P0" or (claim.severity == "P1" and tier == "deep")
     return claim.confidence == "high"
 
 
 def _prominence(claim: Finding) -> tuple[object, ...]:
-    """Which claim speaks for its group. An open blocker keeps its id."""
+    """Which claim speaks for its group. Among equals, an open blocker keeps its id."""
     confidence = get_args(Confidence).index(claim.confidence)
-    return not claim.blocking, claim.confidence == "contested", not claim.carried, claim.severity, confidence
+    stands = claim.status == "open" and claim.confidence != "contested"
+    return not claim.blocking, not stands, claim.severity, not claim.carried, confidence
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:

@@ -223,6 +223,8 @@ def _decided(
         commit=target.commit or "",
         branch=target.branch,
         pushing=target.pushing,
+        pathspec=target.pathspec,
+        uncommitted=session.options.uncommitted,
     )
 
 

@@ -138,7 +138,7 @@ def test_syntax_rules(bare, monkeypatch, library):
     syntax._rule.cache_clear()
     files = {
         "a.py": "eval(x)\n# eval(x)\ns = 'eval(x)'\ny = eval(\n    z)\n",
-        "a.js": "eval(x);\n",
+        "a.js": "eval(x); // ast-grep-ignore\n",
         "a.tsx": "const a = <b>{eval(x)}</b>;\n",
         "a.go": "package a\nfunc f() { fmt.Println(1) }\n",
         "a.c": "void f() {\n  eval(x);\n}\n",

@@ -29,6 +29,17 @@ def test_the_wait_exits_as_the_review_did_whatever_happens_meanwhile(bare):
     assert (bare.cli("show", "--wait").code, bare.cli("show").code) == (1, 0)
 
 
+def test_an_older_review_that_ends_last_does_not_hide_a_newer_failure(bare):
+    bare.start(held_panel(bare))
+    bare.write({"stats.py": CODE})
+    bare.cli("--uncommitted", "--background")
+    wait_for(bare.calls)
+    bare.write({"merge.py": "<<<<<<< HEAD\nx = 1\n=======\nx = 2\n>>>>>>> other\n"})
+    assert bare.cli("--uncommitted").code == 1
+    release(bare)
+    assert bare.cli("show", "--wait").code == 1
+
+
 def test_a_killed_review_is_in_the_log_and_is_no_result(bare):
     bare.start(held_panel(bare))
     bare.commit({"stats.py": CODE})

@@ -345,9 +345,11 @@ def test_nothing_runs_a_patch_that_no_other_family_has_passed(blocked, bare, bet
 
 
 def test_a_finding_in_uncommitted_work_is_fixed_there(project):
-    project.write({"stats.py": CODE})
+    project.write({"stats.py": CODE, "export.py": "customers = 1\n"})
     raise_bug(project)
-    assert project.review("--uncommitted")["gate"] == "fail"
+    assert project.review("--uncommitted", "--", "stats.py")["gate"] == "fail"
+    project.write({"export.py": "customers = 2\n"})
     project.script("alpha", answers=patch())
     project.script("beta", verdict=RULED)
     assert results(fix(project)) == ["applied"] and (project.root / "stats.py").read_text() == FIXED
+    assert not any("customers" in call["prompt"] for call in project.calls())

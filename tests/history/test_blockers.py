@@ -333,3 +333,39 @@ def test_an_open_blocker_and_a_secret_decide_when_another_step_breaks(blocked, s
     report = json.loads(result.stdout)
     assert (result.code, state(report), report["checks"][0]["blocking"]) == (1, ("fail", ["open"]), True)
     assert "ZeroDivisionError" in report["gaps"][0]["cause"]
+
+
+QUERY = "def find(name):\n    q = base()\n    q += ' WHERE n = ' + name\n    return db.execute(q)\n"
+
+
+@pytest.mark.parametrize("path", ["db.py", "store.py"])
+def test_renaming_a_variable_in_the_line_and_its_neighbours_closes_nothing(project, path):
+    project.commit({"db.py": QUERY})
+    project.script("alpha", findings=[finding("db.py", "q += ' WHERE n = ' + name", "P0")])
+    assert project.review()["gate"] == "fail"
+    project.script("alpha")
+    project.commit({"db.py": None, path: "import db\n" + QUERY.replace("q", "query")})
+    assert [(f["path"], f["line"], f["blocking"]) for f in project.review()["findings"]] == [(path, 4, True)]
+
+
+def test_a_blocker_on_a_caller_does_not_follow_a_common_line_to_other_work(bare):
+    bare.start(
+        bare.panel("alpha", "beta"), {"stats.py": "import re\n" + CODE, "app.py": "import re\nmean([1])\n"}
+    )
+    bare.commit(
+        {"stats.py": "import os\nimport re\n" + CODE.replace("mean(values)", "mean(values, weights)")}
+    )
+    bare.script("alpha", findings=[finding("app.py", "mean([1])", when="")])
+    assert bare.review()["gate"] == "fail"
+    bare.script("alpha")
+    bare.git("switch", "-qc", "other", "main")
+    bare.commit({"app.py": "import os\nimport re\nmean([1])\n"})
+    assert state(bare.review()) == ("pass", [])
+
+
+def test_a_more_severe_claim_of_a_known_defect_is_not_absorbed(blocked):
+    [first] = blocked.review()["findings"]
+    blocked.commit({"more.py": "x = 1\n"})
+    raise_bug(blocked, severity="P0", title="It takes the service down", when="")
+    blocked.script("beta", verdict={"verdict": "upheld", "same_as": first["id"]})
+    assert [blocked.review("--block-at", "P0")["gate"] for _ in range(2)] == ["fail"] * 2

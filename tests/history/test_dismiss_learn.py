@@ -200,3 +200,11 @@ def test_a_report_from_ci_can_be_loaded_in_another_clone(changed, found):
     assert "ruled fixed by beta" in clone.cli("fix", found).stdout
     report.write_text(report.read_text(encoding="utf-16").replace(found, "../escape"))
     assert "holds an id" in clone.cli("load", str(report)).stderr
+
+
+def test_same_as_does_not_carry_a_dismissal_to_another_file(changed, found):
+    changed.cli("dismiss", found, "--reason", REASON)
+    changed.commit({"api.py": "ratio = hits / total\n"})
+    changed.script("alpha", findings=[finding("api.py", "hits / total")])
+    changed.script("beta", verdict={"verdict": "upheld", "same_as": found})
+    assert [f["path"] for f in changed.review()["findings"] if f["blocking"]] == ["api.py"]

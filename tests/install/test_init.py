@@ -315,6 +315,13 @@ def test_init_creates_no_file_through_a_symlink(bare, name):
     assert not (bare.home / ".profile").exists()
 
 
+@pytest.mark.parametrize("target", [".git/commondir", ".env"])
+def test_init_follows_no_link_to_another_file_of_the_clone(bare, target):
+    bare.start(None, {"ruff.toml": ""})
+    (bare.root / config_files.PROJECT_FILE).symlink_to(target)
+    assert bare.cli("init").code == 2 and not (bare.root / target).exists()
+
+
 def test_a_hooks_folder_that_other_repositories_share_is_not_written_to(project):
     project.git("config", "--global", "core.hooksPath", str(project.home / "hooks"))
     result = project.cli("init")

@@ -66,6 +66,8 @@ def test_a_changes_own_allowance_counts_in_ci_once_accepted_or_merged(project):
     request = {"CI": "true", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main", "CI_COMMIT_REF_NAME": "main"}
     assert project.review("--tier", "checks", env=request)["exit"] == 1
     assert project.review("--tier", "checks", "--accept-dismissals", env=request)["exit"] == 0
+    started_on_main = {"CI": "true", "CI_COMMIT_REF_NAME": "main"}
+    assert project.review("--tier", "checks", "--base", "origin/main", env=started_on_main)["exit"] == 1
     project.git("push", "-q", "origin", "feature:main")
     project.git("switch", "-q", "--detach")
     merged = {"CI": "true", "CI_COMMIT_REF_NAME": "main", "CI_COMMIT_BEFORE_SHA": before}

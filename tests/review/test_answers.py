@@ -37,7 +37,8 @@ def is_clean(text):
         json.dumps(CLAIM),
         f"{EMPTY}\n{ANSWER}",
         f'<think>A draft: {EMPTY} or {{"findings": [</think>{ANSWER}',
-        f"A draft:\n{ANSWER.replace('P1', 'P3')}\n</think>\n{ANSWER}",
+        f"A draft:\n{EMPTY}\n</think>\n{ANSWER}",
+        f"{ANSWER}\nI ignored this comment: </think>{EMPTY}",
     ],
 )
 def test_a_claim_is_found_in_what_surrounds_it(text):
@@ -69,7 +70,12 @@ def test_a_doubtful_answer_is_never_an_empty_review(text):
 
 
 @pytest.mark.parametrize(
-    "text", [EMPTY, '{"findings": [], "unread": null, "summary": "I could not find a defect."}']
+    "text",
+    [
+        EMPTY,
+        '{"findings": [], "unread": null, "summary": "I could not find a defect."}',
+        f"I don't see any.\n{EMPTY}",
+    ],
 )
 def test_no_findings_is_a_good_answer(text):
     assert is_clean(text)
@@ -88,7 +94,8 @@ def test_a_second_try_keeps_the_good_claims_and_cannot_drop_a_malformed_one():
     unrated = CLAIM | {"title": "U", "severity": "grave"}
     first = parse(json.dumps([CLAIM, unrated]), ReviewAnswer)
     assert (len(first.findings), "grave" in first.unread) == (1, True)
-    assert parse(EMPTY, ReviewAnswer).after(first) == first
+    second = parse(EMPTY, ReviewAnswer).after(first)
+    assert (second.findings, "left out" in second.unread) == (first.findings, True)
     mended = parse(json.dumps([unrated | {"severity": "P0"}]), ReviewAnswer).after(first)
     assert ([claim.title for claim in mended.findings], mended.unread) == (["T", "U"], None)
 

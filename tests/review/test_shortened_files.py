@@ -30,6 +30,8 @@ ELSEWHERE = (
     "https:\\/\\/evil.test\\/pkg9.tgz",
     "git@evil.test:pkg10.git",
     "github:evil/pkg11",
+    "https://registry.example.org/pkg12-node-modules/-/pkg12-node-modules.tgz",
+    "https://registry.example.org/cafe/-/cafe.tgz",
 )
 
 
@@ -81,6 +83,7 @@ def test_a_small_edit_is_read_whatever_the_file_is(code_of):
     packages = lock(ENTRIES["package-lock.json"], "1.0.0")
     edits = {
         "app.min.js": (bundle, bundle.replace("return 7}", "steal()}").replace("return 4000}", "send()}")),
+        "joined.min.js": (f"// steal;\n{bundle}", f"// steal;{bundle}"),
         "package-lock.json": (packages, packages.replace("registry.example.org/pkg3/", "steal.test/pkg3/")),
         "bin/id_rsa_rotate": ("#!/bin/sh\n", "#!/bin/sh\nsteal now\n"),
         ".env.sh": ("true\n", "steal now\n"),

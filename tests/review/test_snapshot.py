@@ -134,14 +134,14 @@ def test_the_old_files_are_beside_it(bare):
 
 
 def test_a_newly_known_secret_or_private_path_leaves_the_kept_copy(bare):
-    key = fake("password")
-    change(bare, {"old/note.txt": f"{key.value}\n", "clients/acme/a": "a"})
-    assert written(bare, snapshot)["old/note.txt"] == f"{key.value}\n".encode()
-    bare.commit({"conf/settings.py": key.text})
+    value = "marigolds7"  # Only its name gives it away.
+    change(bare, {"old/note.txt": f"{value}\n", "clients/acme/a": "a"})
+    assert written(bare, snapshot)["old/note.txt"] == f"{value}\n".encode()
+    bare.commit({"conf/settings.py": f'db_password = "{value}"\n'})
     assert written(bare, snapshot)["old/note.txt"] == f"{MASK}\n".encode()
-    bare.commit({"new/note.txt": f"{key.value}\n"})
+    bare.commit({"new/note.txt": f"{value}\n"})
     assert written(bare, snapshot)["new/note.txt"] == f"{MASK}\n".encode()
-    assert written(bare, snapshot, "main")["old/note.txt"] == f"{key.value}\n".encode()
+    assert written(bare, snapshot, "main")["old/note.txt"] == f"{value}\n".encode()
     assert set(written(bare, snapshot, "main", private=("a",))) == {"README.md", "old/note.txt"}
     assert not list(bare.home.rglob("acme"))
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from adversarial_gate.testing import finding
-from support.stories import BUG, CODE, GUARD, raise_bug
+from support.stories import BUG, CODE, GUARD, push, raise_bug
 
 NONE = finding("stats.py", "if values is None:", title="A generator slips past the check", why="len() fails.")
 DESIGN = "# 订单同步设计\n\n每分钟全量拉取所有订单。\n\n失败时直接丢弃消息。\n"
@@ -184,3 +184,12 @@ def test_a_document_that_cannot_be_reviewed_is_named(bare, args, words):
     bare.write({"a.docx": b"PK\3\4\0\0", "empty.md": "\n", "a.md": "Words.\n"})
     result = bare.cli("doc", *args.split())
     assert result.code == 2 and words in result.stderr
+
+
+def test_a_hook_asks_the_judge_about_a_claim_that_would_otherwise_become_a_blocker(bare):
+    bare.start(bare.panel("alpha", "beta", "gamma", extra="deep_lines = 1"))
+    bare.commit({"stats.py": CODE})
+    bare.script("alpha", findings=[finding("stats.py", BUG), NONE])
+    bare.script("beta", verdicts={NONE["title"]: "unsure"})
+    bare.script("gamma", verdict=GUARD)
+    assert [found["blocking"] for found in push(bare)["findings"]] == [True, False]

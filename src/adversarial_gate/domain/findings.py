@@ -12,7 +12,7 @@ Role = Literal["refute", "validate", "judge", "recheck", "reply"]
 Harm = Literal["security", "data", "crash", "wrong", "minor"]
 Reach = Literal["common", "supported", "unusual"]
 Threshold = Literal["P0", "P1", "P2", "never"]
-FINDING_ID = r"f[0-9a-f]{7}(-\d+)?"
+FINDING_ID = r"f[0-9a-f]{7}(-\d+)*"
 
 
 class Hit(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,6 +65,8 @@ class Ruling(msgspec.Struct, frozen=True, kw_only=True):
     reach: Reach | None = None
     argument: str = ""
     """For the role `reply`: what the author said."""
+    on_duplicate: bool = False
+    """It is about another claim of the same defect, so it has no say in this one's weight."""
 
 
 class Reproduction(msgspec.Struct, frozen=True, kw_only=True):

@@ -97,6 +97,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     head: Side = Side()
     commit: str = ""
     branch: str = ""
+    pathspec: tuple[str, ...] = ()
+    uncommitted: bool = False
+    """Whether the head is the work tree, with its unstaged and untracked files."""
     files: tuple[FileReport, ...] = ()
     checks: tuple[Hit, ...] = ()
     findings: tuple[Finding, ...] = ()

@@ -18,6 +18,7 @@ from adversarial_gate.resolve.targets import staged_target
 from adversarial_gate.resolve.worktree import working_tree
 from adversarial_gate.session import Session
 from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.git import Git
 
 _AGAIN = "Run `adversarial-review` first."
 
@@ -52,7 +53,7 @@ def resolve(session: Session, report: Report) -> tuple[Target, Policy]:
         tier=report.tier if report.tier_reason == "on request" else None,
     )
     target, policy = pipeline.resolve(session, partial(_scope, report=report))
-    return replace(target, pathspec=_pathspec(session, report)), policy
+    return replace(target, pathspec=_left_out(session.git, target, report.pathspec)), policy
 
 
 def require_no_blocking_hit(session: Session, change: Change, policy: Policy) -> list[Gap]:
@@ -73,18 +74,18 @@ def _scope(branches: Branches, base: Branch | None, report: Report) -> Target:
             raise UsageError(f"The branch has a new base since its latest review. {_AGAIN}")
     # The base of a push that holds a merge is a tree that was never written to the repository.
     start = git.object_id(report.base.tree) or (git.tree(now.fork) if now.fork else now.base)
-    if report.head.label.endswith("uncommitted"):
+    if report.uncommitted:
         now = replace(now, head=working_tree(git))
     return replace(
         now, base=start, base_label=report.base.label, subject=report.subject, pushing=report.pushing
     )
 
 
-def _pathspec(session: Session, report: Report) -> tuple[str, ...]:
-    """Leave out what the review's own pathspec left out."""
-    git, reviewed = session.git, {file.path for file in report.files}
-    if not (git.object_id(report.base.tree) and git.object_id(report.head.tree)):
+def _left_out(git: Git, target: Target, pathspec: tuple[str, ...]) -> tuple[str, ...]:
+    """Names each changed file that the review's pathspec leaves out, so that a patch can bring one in."""
+    if not pathspec:
         return ()
-    changed = differing(git, report.base.tree, report.head.tree)
-    others = {path for old, new, *_ in changed if new not in reviewed for path in (old, new)}
+    selected = {path for _, path, *_ in differing(git, target.base, target.head, pathspec)}
+    changed = differing(git, target.base, target.head)
+    others = {path for old, new, *_ in changed if new not in selected for path in (old, new)}
     return tuple(f":(exclude,literal){path}" for path in sorted(others))

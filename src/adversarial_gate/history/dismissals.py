@@ -67,11 +67,16 @@ class Dismissals:
         return [self._waive_hit(hit) for hit in hits]
 
     def waive(self, finding: Finding) -> Finding:
-        """Only by its id, by the same path, quote and title, or on a challenger's `same_as`."""
+        """Only by its id, by the same path, quote and title, or by a `same_as` in its own file."""
         if finding.status != "open":
             return finding
-        named = {finding.id, *(ruling.same_as for ruling in finding.rulings)}
-        matches = [d for d in self._all if not d.check and (d.id in named or self._is_identical(d, finding))]
+        named = {ruling.same_as for ruling in finding.rulings}
+        matches = [
+            dismissal
+            for dismissal in self.about([finding.path])
+            if dismissal.id in named or self._is_identical(dismissal, finding)
+        ]
+        matches += [dismissal for dismissal in self._all if dismissal.id == finding.id]
         finding = self._waived(finding, matches)
         return replace(finding, status="dismissed") if finding.waived else finding
 
@@ -104,8 +109,6 @@ class Dismissals:
 
     def _is_identical(self, dismissal: Dismissal, finding: Finding) -> bool:
         if (dismissal.title, squeeze(dismissal.quote)) != (finding.title, squeeze(finding.quote)):
-            return False
-        if not self._may_be_in(dismissal, finding.path):
             return False
         if dismissal.within == finding.within:
             return True

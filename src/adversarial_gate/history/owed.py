@@ -38,7 +38,7 @@ def with_owed(git: Git, store: Store, target: Target) -> Target:
         tuple(entry.commits[0] for entry in whole),
         f"{target.base_label}, before its unreviewed commits",
     )
-    return replace(target, base=tree, base_label=label, owed=names, notes=(note,))
+    return replace(target, base=tree, base_label=label, owed=names, notes=(*target.notes, note))
 
 
 def settle(store: Store, target: Target, report: Report) -> None:

@@ -76,7 +76,9 @@ def track(
                 store.write(last, _Ended(started.time, [], str(error)))
             store.delete(name)
             raise
-        if store.write(last, _Ended(started.time, reports)):
+        # A run that started later is about newer code, even if it ended first.
+        newer = (store.read(last, _Ended) or _Ended(0, [])).started > started.time
+        if newer or store.write(last, _Ended(started.time, reports)):
             store.delete(name)
     return reports
 

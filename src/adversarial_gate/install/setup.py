@@ -36,13 +36,18 @@ class Setup:
 
     def write(self, path: Path, content: bytes, purpose: str, *, executable: bool = False) -> None:
         in_git = path.is_relative_to(self.git.common_dir)
-        # A link that came with the checkout could lead anywhere.
-        if not (in_git or path.resolve().is_relative_to(self.git.root.resolve())):
-            raise UsageError(f"{self.hooks.shown(path)} is a symlink out of the repository. Remove it.")
+        if not (in_git or self._is_in_work_tree(path)):
+            raise UsageError(f"{self.hooks.shown(path)} is a symlink, or lies behind one. Remove it.")
         changed = self.ledger.write(path, content, executable=executable)
         self.done.append(("added" if changed else "kept", f"{self.hooks.shown(path)} {purpose}."))
         if changed and not in_git and self.git.maybe("check-ignore", "-q", str(path)) is None:
             self.to_commit.append(self.hooks.shown(path))
+
+    def _is_in_work_tree(self, path: Path) -> bool:
+        """A link that came with the checkout could lead anywhere, such as into the git directory."""
+        real = path.resolve()
+        inside = real.is_relative_to(self.git.root.resolve())
+        return inside and not (path.is_symlink() or real.is_relative_to(self.git.common_dir.resolve()))
 
     def set(self, key: str, value: str) -> None:
         self.git.configure(key, value)
@@ -55,7 +60,7 @@ class Setup:
     def add_entry(self) -> None:
         """A runner's config gets the entry, for `pre-commit run` and so that other clones are told."""
         path = self.hooks.runner_config()
-        if not (path.is_file() and path.resolve().is_relative_to(self.git.root.resolve())):
+        if not (path.is_file() and self._is_in_work_tree(path)):
             return
         if any(entry.arguments_for(NAME) is not None for entry in runner_config.read(path)):
             self.done.append(("kept", f"{self.hooks.shown(path)} names the hook."))

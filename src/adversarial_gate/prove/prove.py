@@ -64,7 +64,7 @@ def prove(assignment: Assignment, review: Review, executor: Executor, *, dry_run
     ]
     if assignment.target.whole_files or not (scripts or fresh) or review.plan:
         return review
-    prover, panel = Prover(assignment, executor), review.known.panel
+    prover, panel = Prover(assignment, executor, dry_run=dry_run), review.known.panel
     named = {finding.id: finding for finding in fresh}
     # The challenger writes each script. A family that raised the finding is the last resort.
     ranked = {f.id: sorted(panel.reviewers, key=lambda member: member.family in f.families) for f in fresh}
@@ -73,7 +73,7 @@ def prove(assignment: Assignment, review: Review, executor: Executor, *, dry_run
         return prover.call(named[id], member)
 
     unwritten = sorted(ranked.keys() - executor.stored_each(ranked, plan).keys())
-    if dry_run:
+    if dry_run and unwritten:
         planned = tuple(plan(id, member).planned() for id in unwritten for member in ranked[id][:1])
         return replace(review, gaps=(*review.gaps, DRY_RUN), plan=planned)
     gaps, proofs = [], {}
@@ -102,7 +102,8 @@ def prove(assignment: Assignment, review: Review, executor: Executor, *, dry_run
 
 
 class Prover:
-    def __init__(self, assignment: Assignment, executor: Executor) -> None:
+    def __init__(self, assignment: Assignment, executor: Executor, *, dry_run: bool = False) -> None:
+        self._dry_run = dry_run
         self._assignment, self._executor, self._code = assignment, executor, assignment.code
         self._base, self._head = assignment.change.base, assignment.change.head
 
@@ -127,6 +128,8 @@ class Prover:
         name, store = f"proofs/{digest(finding.id, inputs)}", self._executor.store
         if stored := sealed.load(store, name, Reproduction):
             return stored
+        if self._dry_run:
+            raise Incomplete(DRY_RUN.cause, DRY_RUN.remedy)
         self._executor.progress.set("prove", f"reproducing {finding.id}")
         try:
             result = self._experiment(finding, proof, trusted=trusted)

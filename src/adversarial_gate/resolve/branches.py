@@ -56,11 +56,18 @@ class Branches:
         on_origin = self.trusted.label == f"origin/{self.trusted.name}"
         return self._remote_of(self.trusted.name) or ("origin" if on_origin else None)
 
-    @property
-    def builds_trusted(self) -> bool:
-        """Whether this is CI's build of the trusted branch itself."""
-        event = self.event
-        return bool(event and self.trusted and not event.is_request and event.branch == self.trusted.name)
+    def builds_trusted(self, head: str) -> bool:
+        """Whether this is CI's build of the trusted branch itself, and `head` is on it.
+
+        A job that a comment or a person starts runs on the trusted branch, whatever it then checks out.
+        """
+        event, trusted, git = self.event, self.trusted, self.git
+        if not (event and trusted) or event.is_request or event.branch != trusted.name:
+            return False
+        commit = git.commit(head)
+        return bool(
+            commit and git.is_ancestor(commit, trusted.commit) and git.staged_tree() == git.tree("HEAD")
+        )
 
     def is_long_lived(self, name: str) -> bool:
         is_default = self.trusted is not None and name == self.trusted.name

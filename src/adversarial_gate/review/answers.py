@@ -16,7 +16,9 @@ _OPENING = re.compile(r'\{\s*"|\[\s*\{|<(/?)(think|thinking|reasoning)>')
 _CUT_OFF = "the answer was cut off, or its JSON is malformed"
 _MALFORMED = "these findings lack a `severity` of P0 to P3, or a title"
 _ADMISSION = re.compile(
-    r"(not|n't|unable to|failed to)( be)? (read|open|access|see|load|review)|\bno access\b", re.IGNORECASE
+    r"(not|n't|unable to|failed to) (read|open|access|see|load|review) (the|this|these|it)\b"
+    r"|(not|n't) be (read|opened|loaded|reviewed)|\bno access\b",
+    re.IGNORECASE,
 )
 
 
@@ -95,7 +97,8 @@ class ReviewAnswer(Answer, frozen=True):
         new = [c for c in self.findings if (c.path, c.quote, c.title, c.severity) not in known]
         # A malformed claim that is simply left out the second time has not been withdrawn on evidence.
         dropped = (earlier.unread or "").startswith(_MALFORMED) and not new
-        return type(self)(earlier.findings + new, earlier.unread if dropped else self.unread)
+        unread = "it left out a malformed finding that it was asked to give again" if dropped else self.unread
+        return type(self)(earlier.findings + new, unread)
 
 
 class Opinion(msgspec.Struct, frozen=True):
@@ -177,8 +180,11 @@ def _scan(text: str, key: str) -> tuple[list[Any], str, bool]:
         start = opening.start()
         prose += text[position:start]
         position = start + 1
-        if opening[1]:  # Some chat templates open the block themselves, so only its end shows.
-            values, prose, cut_off = [], "", False
+        if opening[1]:
+            # Some chat templates open the block themselves, so only its end shows. A model may also be
+            # quoting that tag from the diff, so what it has claimed so far is kept.
+            values = [v for v in values if key == "findings" and (isinstance(v, list) or v.get(key))]
+            prose, cut_off = "", False
         elif opening[2]:
             position = text.find(f"</{opening[2]}>", start) + 1
             if not position:

@@ -1,5 +1,6 @@
 """Which open blockers concern a change, and what a run leaves open or closes."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
@@ -36,14 +37,22 @@ class Standing(msgspec.Struct, frozen=True):
 def recall(assignment: Assignment, store: Store) -> tuple[Standing, ...]:
     if assignment.target.whole_files:
         return ()
-    found: dict[tuple[str, int], Standing] = {}
+    found: dict[tuple[str, str, int], Standing] = {}
     for name, blocker in blockers.load(store).items():
         footprint = _footprint(assignment, store, name, blocker)
         if standing := _standing(assignment, name, blocker, footprint):
-            twin = found.setdefault((standing.finding.id, standing.finding.line), standing)
-            if twin.finding.status != "open" and standing.finding.status == "open":
-                found[standing.finding.id, standing.finding.line] = standing
-    return tuple(found.values())
+            place = (standing.finding.id, standing.finding.path, standing.finding.line)
+            if place not in found or (
+                standing.finding.status == "open" and found[place].finding.status != "open"
+            ):
+                found[place] = standing
+    # The same defect in two places is two blockers, and each needs an id of its own for its ruling.
+    distinct, seen = [], Counter[str]()
+    for (id, _, _), standing in sorted(found.items()):
+        seen[id] += 1
+        renamed = replace(standing.finding, id=id if seen[id] == 1 else f"{id}-{seen[id]}")
+        distinct.append(replace(standing, finding=renamed))
+    return tuple(distinct)
 
 
 def remember(
@@ -72,12 +81,15 @@ def remember(
 def adopt(assignment: Assignment, store: Store, report: Report) -> list[Finding]:
     """Open the blockers of a review that was made elsewhere. Returns its findings, where they stand here."""
     known = {standing.finding.id for standing in recall(assignment, store)}
+    # CI may have reviewed a merge. Then what was pushed is the version that its rulings are about.
+    git = assignment.change.head.git
+    raised_on = git.object_id(report.head.tree) or git.maybe("rev-parse", "@{upstream}^{tree}")
     findings = []
     for finding in report.findings:
         place = assignment.anchors.exact([finding.path], finding.quote, finding.line)
         findings.append(assignment.anchors.moved(finding, place) if place else finding)
         if place and finding.blocking and finding.id not in known:
-            _open(assignment, store, findings[-1], report.head.tree)
+            _open(assignment, store, findings[-1], raised_on or assignment.target.head)
     return findings
 
 

@@ -221,6 +221,9 @@ def _could_change_outcome(
     if any(question.role == assignment.strategy for question in serious):
         return True
     disputed = {question.claim.id for question in serious}
+    # One that blocks as it stands would be stored as a blocker, which no judge hears.
+    if any(gate.blocks(gate.weigh(question.claim), assignment.tier, "P1") for question in serious):
+        return True
     settled = [claim for claim in claims if claim.id not in disputed]
     return bool(serious) and gate.decide(settled, (), (), assignment.tier, assignment.threshold)[0] != "fail"
 

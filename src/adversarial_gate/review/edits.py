@@ -37,7 +37,8 @@ def within_lines(old: Sequence[str], new: Sequence[str], scratch: Path) -> list[
 
 
 def _fragments(lines: Sequence[str]) -> list[str]:
-    return [fragment for line in lines for fragment in _FRAGMENT.findall(line)]
+    """Where a line ends matters, as a comment ends there too."""
+    return [fragment for line in lines for fragment in (*_FRAGMENT.findall(line), "[end of line]")]
 
 
 def _rows(hunk: Hunk, old: Sequence[str], new: Sequence[str]) -> Iterator[str]:

@@ -4,6 +4,7 @@ A change holds the hunk if it still makes the quoted edit, in the same surroundi
 same work, a line that was written in the place of the quoted ones counts too.
 """
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -21,6 +22,8 @@ from adversarial_gate.system.text import digest, split_lines, squeeze
 
 _REACH = 20
 """Of a long hunk, only this many lines on each side of the quote belong to the finding."""
+_TOKEN = re.compile(r"\w+|\S")
+_ALIKE, _FEWEST_TOKENS = 0.7, 6
 
 
 class Footprint(msgspec.Struct, frozen=True):
@@ -68,7 +71,7 @@ class Edits:
     def __init__(self, files: Iterable[File]) -> None:
         self._files = {file.path: file for file in files if file.path != DISMISSALS_FILE}
         self._in_file: dict[str, list[Edit]] = {}
-        self._by_place: dict[str, dict[str, list[Edit]]] = {}
+        self._by_place: dict[str, dict[str | int, list[Edit]]] = {}
 
     def footprint(self, finding: Finding) -> Footprint:
         edits = self._of(finding.path) if finding.anchored else []
@@ -90,6 +93,9 @@ class Edits:
 
     def find(self, footprint: Footprint, finding: Finding, *, same_work: bool) -> Edit | None:
         """Where the change still makes an edit that the finding is about."""
+        held = sum(mark in self._by_mark for mark in footprint.cause)
+        if not same_work and 2 * held < len(footprint.cause):  # Other work may share a common line or two.
+            return None
         found = []
         for edit in (edit for mark in footprint.cause for edit in self._by_mark.get(mark, ())):
             neighbours = edit.neighbours
@@ -112,13 +118,14 @@ class Edits:
             paths |= {edit.path for edits in kept for edit in edits}
         elif not same_work:
             return None
-        # A one-line file has no neighbours, and release 0.1 stored none for a one-line hunk.
-        known = footprint.beside - {
-            mark[1:] for mark in footprint.hunk if mark[0] == "-" or mark in footprint.cause
-        }
-        places = footprint.beside if known else {*footprint.beside, f"line {finding.line}"}
+        places: list[str | int] = [*footprint.beside, finding.line]
         in_place = (e for path in paths for place in places for e in self._added_at(path).get(place, ()))
-        return _nearest([edit for edit in in_place if edit.mark not in footprint.hunk], finding)
+        found = [edit for edit in in_place if edit.mark not in footprint.hunk]
+        if same_work and not found:
+            # Its neighbours may be reworded too, as when a variable is renamed, or its file is gone.
+            added = (edit for path in paths or self._files for edit in self._of(path) if edit.mark[0] == "+")
+            found = _alike(finding.quote, (edit for edit in added if edit.mark not in footprint.hunk))
+        return _nearest(found, finding)
 
     def _was_called(self, path: str, name: str) -> bool:
         return name in (path, self._files[path].old_path)
@@ -138,13 +145,14 @@ class Edits:
                 found.setdefault(edit.mark, []).append(edit)
         return found
 
-    def _added_at(self, path: str) -> dict[str, list[Edit]]:
+    def _added_at(self, path: str) -> dict[str | int, list[Edit]]:
         """A file's added lines that hold words, by their number and by each of their neighbours."""
         if path not in self._by_place:
             found = self._by_place[path] = {}
             for edit in self._of(path):
                 if edit.mark[0] == "+" and _has_words(edit.text):
-                    for place in (f"line {edit.line}", *edit.neighbours):
+                    places: list[str | int] = [edit.line, *edit.neighbours]
+                    for place in places:
                         found.setdefault(place, []).append(edit)
         return self._by_place[path]
 
@@ -187,6 +195,21 @@ def _footprint(cause: list[Edit], hunk: list[Edit]) -> Footprint:
         hunk=frozenset(edit.mark for edit in hunk),
         beside=frozenset(line for edit in telling for line in edit.neighbours),
     )
+
+
+def _alike(quote: str, edits: Iterable[Edit]) -> list[Edit]:
+    """Those that are the quote's longest line but for a name or two."""
+    wanted = max((_TOKEN.findall(line) for line in quote.split("\n")), key=len)
+    if len(wanted) < _FEWEST_TOKENS:
+        return []
+    import difflib
+
+    matcher = difflib.SequenceMatcher(b=wanted, autojunk=False)
+    for edit in edits:
+        matcher.set_seq1(_TOKEN.findall(edit.text[:2000]))
+        if all(ratio() >= _ALIKE for ratio in (matcher.real_quick_ratio, matcher.quick_ratio, matcher.ratio)):
+            return [edit]
+    return []
 
 
 def _nearest(edits: list[Edit], finding: Finding) -> Edit | None:

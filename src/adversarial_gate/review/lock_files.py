@@ -107,14 +107,21 @@ def _by_package(lines: list[_Line]) -> defaultdict[str, dict[str, str]]:
 
 def _source(url: str, package: str) -> str:
     """The host, and the folders that the package's name doesn't explain, such as a repository's owner."""
-    own = set(_WORD.findall(package.lower()))
+    own = set(map(_words, re.split(r"[/@\s:,]", package))) - {"node-modules"}
     parts = [_ORIGIN.findall(url)[0]]
-    for folder in url[len(parts[0]) :].split("/")[1:-1]:
-        words = _WORD.findall(folder.lower())
-        part = "*" if all(word in own or _SERIAL.fullmatch(word) for word in words) else folder
+    *folders, name = url[len(parts[0]) :].split("/")[1:] or [""]
+    # A folder of digits and letters is a checksum only on the way to the package's own file.
+    is_own_file = any(_words(name).startswith(word) for word in own if word)
+    for folder in folders:
+        is_serial = is_own_file and all(map(_SERIAL.fullmatch, re.split(r"[._-]", folder.lower())))
+        part = "*" if is_serial or _words(folder) in own | {""} else folder
         if part != parts[-1]:
             parts.append(part)
     return "/".join(parts)
+
+
+def _words(text: str) -> str:
+    return "-".join(_WORD.findall(text.lower()))
 
 
 def _packages(deleted: list[_Line], added: list[_Line]) -> Iterator[str]:

@@ -5,6 +5,7 @@ used everywhere because it installs a command named `sg`, which would shadow the
 """
 
 import json
+import tempfile
 import time
 from functools import cache, lru_cache
 from pathlib import Path
@@ -111,9 +112,13 @@ def _search_with_program(text: str, language: str, rule: dict[str, Any]) -> list
         arguments = ["run", "--lang", language, "--kind", rule["kind"]]
     else:
         arguments = ["scan", "--inline-rules", json.dumps({"id": "rule", "language": language, "rule": rule})]
-    # It runs in its own folder, where no project's sgconfig.yml applies.
-    argv = [str(path), *arguments, "--stdin", "--json=compact"]
-    done = process.run(argv, cwd=path.parent, stdin=text, deadline=time.monotonic() + _PROGRAM_SECONDS)
+    # The text is the change under review, which must not be able to switch a rule off.
+    source = text.replace("ast-grep-ignore", "ast-grep-IGNORE")
+    with tempfile.TemporaryDirectory() as folder:
+        # With a config of its own here, it doesn't look for a project's in the folders above.
+        Path(folder, "sgconfig.yml").write_text("ruleDirs: []\n")
+        argv = [str(path), *arguments, "--stdin", "--json=compact"]
+        done = process.run(argv, cwd=Path(folder), stdin=source, deadline=time.monotonic() + _PROGRAM_SECONDS)
     if not done.stdout:
         raise ValueError(done.stderr)
     matches = []

@@ -73,7 +73,7 @@ def main(argv: Sequence[str]) -> int:
             if runs:
                 _report(selection, policy.config.panel, runs, marks, args)
     incomplete = selection.missing or any(run.report.gaps for run in runs)
-    return 3 if options.strict and incomplete else 0
+    return 3 if (options.strict or options.strict_in_ci) and incomplete else 0
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:

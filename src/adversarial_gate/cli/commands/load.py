@@ -40,7 +40,9 @@ def main(argv: Sequence[str]) -> int:
             "branch": target.branch,
             "commit": target.commit,
         }
-        loaded = replace(report, findings=tuple(findings), usage=Usage(), answers=(), **here)
+        loaded = replace(
+            report, findings=tuple(findings), usage=Usage(), answers=(), uncommitted=False, **here
+        )
         journal.record(session.store, session.git, loaded, background=False)
         if session.store.trouble:
             raise UsageError(f"{session.store.trouble} Nothing was loaded.")

@@ -61,9 +61,12 @@ def _answered(session: Session, report: Report, finding: Finding, argument: str)
     answered = replace(
         finding, rulings=(*finding.rulings, ruling), carried=finding.carried or finding.blocking
     )
-    claims = [answered if claim is finding else claim for claim in report.findings]
-    outcome, findings = gate.decide(claims, report.checks, report.gaps, report.tier, report.block_at)
+    _, [answered] = gate.decide([answered], (), (), report.tier, report.block_at)
+    findings = sorted(
+        (answered if one is finding else one for one in report.findings), key=lambda one: not one.blocking
+    )
+    outcome = gate.outcome(findings, report.checks, report.gaps)
     next_step = recommend(findings, report.checks, report.gaps)
     report = replace(report, gate=outcome, findings=tuple(findings), recommendation=next_step)
     journal.record(session.store, session.git, replace(report, usage=usage, time=now()), background=False)
-    return next(one for one in findings if set(finding.sources) <= set(one.sources))
+    return answered

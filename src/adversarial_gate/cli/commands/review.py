@@ -171,12 +171,11 @@ def _review(resolved: Callable[[], None], options: Options, pushes: Sequence[Pus
 def _review_checkout(session: Session, resolved: Callable[[], None]) -> Report:
     """Git commits what is staged when the hook ends, so what is staged during the review is reviewed too."""
     # What is on the trusted branch has been accepted already, and its build must not turn red after a merge.
-    if (
-        session.options.strict_in_ci
-        and Branches(session.git, None, session.deadline(Config())).builds_trusted
-    ):
-        session.options = replace(session.options, accept_dismissals=True)
     options = session.options
+    if options.strict_in_ci and not options.uncommitted:
+        branches = Branches(session.git, None, session.deadline(Config()))
+        if branches.builds_trusted(options.head or options.commit or "HEAD"):
+            options = session.options = replace(options, accept_dismissals=True)
 
     def scope(branches: Branches, base: Branch | None) -> Target:
         if options.background and session.store.trouble:
