@@ -125,7 +125,7 @@ def ask_models(session: Session, assignment: "Assignment", policy: Policy) -> "R
             from adversarial_gate.prove.prove import prove
 
             done = prove(assignment, done, executor, dry_run=options.dry_run)
-    session.calls_made += done.usage.calls
+    session.reviews_asked += done.known.panel.asked("review")
     return done
 
 

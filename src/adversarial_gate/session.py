@@ -45,7 +45,7 @@ class Session:
         """If not, `git` is an empty repository in the scratch folder."""
         self.secrets = Secrets(store)
         self.started = time.monotonic()
-        self.calls_made = 0
+        self.reviews_asked = 0
         """The refs of one push share one budget."""
         self.mark_running: Callable[[], None] = lambda: None
         """Lets `show --wait` wait for this run."""
@@ -106,7 +106,7 @@ class Session:
             strategy=self.strategy(config, target),
             effort="low" if options.fast else "high" if tier == "deep" else "medium",
             threshold=self.threshold(config),
-            most_calls=most_calls - self.calls_made if target.pushing else most_calls,
+            review_calls=most_calls - self.reviews_asked if target.pushing else most_calls,
             fast=options.fast,
             in_hook=options.in_hook,
             private_by_team=tuple(policy.project.values.get("private_paths", ())),

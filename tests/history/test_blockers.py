@@ -369,3 +369,36 @@ def test_a_more_severe_claim_of_a_known_defect_is_not_absorbed(blocked):
     raise_bug(blocked, severity="P0", title="It takes the service down", when="")
     blocked.script("beta", verdict={"verdict": "upheld", "same_as": first["id"]})
     assert [blocked.review("--block-at", "P0")["gate"] for _ in range(2)] == ["fail"] * 2
+
+
+@pytest.mark.parametrize("how", [(), ("--uncommitted",)], ids=["committed", "never committed"])
+@pytest.mark.parametrize(
+    ("edit", "verdict"),
+    [
+        ({"stats.py": CODE + "#it is safe\n"}, GUARD),
+        ({"stats.py": CODE + "#it is safe\n"}, {"verdict": "fixed", "quote": "#it is safe"}),
+        ({"other.py": "x = 1\n"}, GUARD),
+        ({"stats.py": None, "maths.py": CODE}, {"verdict": "fixed"}),
+    ],
+    ids=["a comment", "a comment as the repair", "another file", "a rename"],
+)
+def test_an_edit_that_changes_none_of_its_code_is_no_second_roll_of_the_dice(project, how, edit, verdict):
+    save = project.write if how else project.commit
+    save({"stats.py": CODE})
+    raise_bug(project)
+    assert project.review(*how)["gate"] == "fail"
+    project.script("alpha")
+    project.script("beta", verdict=verdict)
+    save(edit)
+    assert state(project.review(*how)) == ("fail", ["open"])
+
+
+def test_a_guard_that_is_still_missing_is_no_repair(bare):
+    bare.start(bare.panel("alpha", "beta"), {"stats.py": CODE + numbered(20)})
+    bare.commit({"stats.py": f"def mean(values):\n{BUG}\n" + numbered(20)})
+    bare.script("alpha", findings=[finding("stats.py", "if values is None:", when="")])
+    assert bare.review()["gate"] == "fail"
+    bare.script("alpha")
+    bare.script("beta", verdict="fixed")
+    bare.commit({"stats.py": f"def mean(values):\n{BUG}\n" + numbered(21)})
+    assert state(bare.review()) == ("fail", ["open"])

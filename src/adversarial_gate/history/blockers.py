@@ -18,6 +18,8 @@ class Blocker(msgspec.Struct, frozen=True, kw_only=True):
     cause: tuple[str, ...]
     beside: tuple[str, ...] | None = None
     """These three are its footprint; see `review/footprints.py`. Release 0.1 stored the first two."""
+    code: str = ""
+    """Stands for its file on that tree, without comments. Release 0.1 stored none."""
     closed_on: str = ""
     """Stands for the change on which it was found fixed or gone."""
     repair: tuple[str, str] | None = None

@@ -28,8 +28,8 @@ class Assignment(msgspec.Struct, frozen=True, kw_only=True):
     strategy: Strategy
     effort: Effort
     threshold: Threshold
-    most_calls: int
-    """For the reviews, and as many again for the rulings."""
+    review_calls: int
+    """What is left of the budget for reviews."""
     fast: bool
     in_hook: bool
     private_by_team: tuple[str, ...]

@@ -16,7 +16,7 @@ from adversarial_gate.review.anchor import Haystack
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.footprints import Edits, Footprint, relocated
 from adversarial_gate.review.reuse import Manifest
-from adversarial_gate.review.rulings import surroundings
+from adversarial_gate.review.rulings import code_digest, holds, surroundings
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest, split_lines
 
@@ -131,7 +131,7 @@ def _repair_stands(assignment: Assignment, blocker: Blocker) -> bool:
         return False
     path, code = blocker.repair
     paths = [path] if assignment.code.entry(path) else assignment.code.files  # Its file may be renamed.
-    return any(f"\n{code}\n" in "\n".join(("", *assignment.code.head_lines(one), "")) for one in paths)
+    return any(holds(assignment.code.head_lines(one), code.split("\n")) for one in paths)
 
 
 def _open(assignment: Assignment, store: Store, finding: Finding, raised_on: str) -> None:
@@ -141,6 +141,7 @@ def _open(assignment: Assignment, store: Store, finding: Finding, raised_on: str
         branch=_branch(assignment),
         commit="" if target.staged or target.commit == target.fork else target.commit or "",
         head=raised_on,
+        code=code_digest(assignment, finding.path),
         content=assignment.content.key,
         hunk=tuple(sorted(footprint.hunk)),
         cause=tuple(sorted(footprint.cause)),

@@ -11,6 +11,7 @@ from adversarial_gate import gate
 from adversarial_gate.domain.findings import Finding, Role
 from adversarial_gate.domain.outcome import NOT_RECHECKED
 from adversarial_gate.domain.report import Gap
+from adversarial_gate.history.blockers import Blocker
 from adversarial_gate.history.dismissals import Dismissal
 from adversarial_gate.review import rulings
 from adversarial_gate.review.answers import ChallengeAnswer, JudgeAnswer, Opinion
@@ -43,8 +44,8 @@ class Question(msgspec.Struct, frozen=True):
     role: Role
     member: Member
     claim: Finding
-    raised_on: str = ""
-    """For an open blocker that is re-checked: the tree on which it was raised."""
+    blocker: Blocker | None = None
+    """What is stored of the claim, if it is an open blocker that is re-checked."""
 
     def name(self, assignment: Assignment) -> str:
         """Where its answer is stored."""
@@ -56,8 +57,8 @@ class Question(msgspec.Struct, frozen=True):
         return f"verdicts/{digest(self.member.key, assignment.prompts.key(self.role), rules, subject)}"
 
     def ruled(self, assignment: Assignment, opinion: Opinion) -> Ruled:
-        if self.raised_on:
-            return rulings.recheck(assignment, self.claim, opinion, self.member, self.raised_on)
+        if self.blocker:
+            return rulings.recheck(assignment, self.claim, opinion, self.member, self.blocker)
         return rulings.rule(assignment, self.claim, opinion, self.member, self.role)
 
 
@@ -82,19 +83,19 @@ def hear(
     assignment: Assignment,
     panel: Panel,
     claims: Sequence[Finding],
-    raised_on: Mapping[str, str],
+    blockers: Mapping[str, Blocker],
     opinions: Mapping[str, StoredOpinion],
 ) -> Hearing:
-    """`raised_on` has the tree of each open blocker, by id."""
+    """`blockers` has what is stored of each claim that is carried, by id."""
     heard, used = [], []
     questions: list[Question] = []
     unanswered: list[tuple[Role, Finding]] = []
     for claim in claims:
-        since = raised_on[claim.id] if claim.carried else ""
+        blocker = blockers[claim.id] if claim.carried else None
         for role in _roles(assignment):
-            if role != "reply" and not _is_due(assignment, claim, role, since):
+            if role != "reply" and not _is_due(assignment, claim, role, blocker):
                 continue
-            found = _route(assignment, panel, opinions, role, claim, "" if role == "reply" else since)
+            found = _route(assignment, panel, opinions, role, claim, None if role == "reply" else blocker)
             if isinstance(found, tuple):
                 claim = _with_ruling(assignment, claim, found[0])
                 used.append(found[1])
@@ -121,11 +122,10 @@ def plan(assignment: Assignment, panel: Panel, hearing: Hearing) -> list[Call[An
         for start in range(0, len(questions), _BATCH[role])
     ]
     batches.sort(key=lambda batch: batch[0].claim.severity)
-    made = sum(result.call.task == "challenge" for result in panel.results)
-    return [
-        call_for(assignment, batch, hearing.claims)
-        for batch in batches[: max(0, assignment.most_calls - made)]
-    ]
+    calls_left = assignment.config.budget.most_calls(pushing=assignment.target.pushing) - panel.asked(
+        "challenge"
+    )
+    return [call_for(assignment, batch, hearing.claims) for batch in batches[: max(0, calls_left)]]
 
 
 def call_for(
@@ -191,9 +191,11 @@ def _roles(assignment: Assignment) -> list[Role]:
     return [assignment.strategy, "reply"]
 
 
-def _is_due(assignment: Assignment, claim: Finding, role: Role, raised_on: str) -> bool:
-    if claim.carried:
-        return role == assignment.strategy and claim.status == "open" and raised_on != assignment.target.head
+def _is_due(assignment: Assignment, claim: Finding, role: Role, blocker: Blocker | None) -> bool:
+    if blocker:
+        return (
+            role == assignment.strategy and claim.status == "open" and blocker.head != assignment.target.head
+        )
     if role == assignment.strategy:
         return True
     # The deep tier's judge hears a serious claim that its challenger did not uphold as serious.
@@ -234,12 +236,12 @@ def _route(
     opinions: Mapping[str, StoredOpinion],
     role: Role,
     claim: Finding,
-    raised_on: str,
+    blocker: Blocker | None,
 ) -> tuple[Ruled, StoredOpinion] | Question | None:
     """The ruling that it has, or else who to ask. None if nobody is left."""
     tried = {result.call.member.name: result for result in _results_on(panel, role, claim)}
     for rank in candidates(assignment, panel, role, claim):
-        questions = [Question(role, member, claim, raised_on) for member in rank]
+        questions = [Question(role, member, claim, blocker) for member in rank]
         for question in questions:
             stored = opinions.get(question.name(assignment))
             if stored and (ruled := _if_it_holds(assignment, question, stored)):

@@ -118,14 +118,17 @@ class Edits:
             paths |= {edit.path for edits in kept for edit in edits}
         elif not same_work:
             return None
-        places: list[str | int] = [*footprint.beside, finding.line]
-        in_place = (e for path in paths for place in places for e in self._added_at(path).get(place, ()))
-        found = [edit for edit in in_place if edit.mark not in footprint.hunk]
+
+        def new_at(places: Iterable[str | int]) -> list[Edit]:
+            edits = (e for path in paths for place in places for e in self._added_at(path).get(place, ()))
+            return [edit for edit in edits if edit.mark not in footprint.hunk]
+
+        found = new_at(footprint.beside)
         if same_work and not found:
-            # Its neighbours may be reworded too, as when a variable is renamed, or its file is gone.
+            # Its neighbours may be reworded too, as when a variable is renamed, or its file may be gone.
             added = (edit for path in paths or self._files for edit in self._of(path) if edit.mark[0] == "+")
             found = _alike(finding.quote, (edit for edit in added if edit.mark not in footprint.hunk))
-        return _nearest(found, finding)
+        return _nearest(found or new_at([finding.line]), finding)
 
     def _was_called(self, path: str, name: str) -> bool:
         return name in (path, self._files[path].old_path)

@@ -110,6 +110,10 @@ class Panel(msgspec.Struct, frozen=True):
     def usage(self) -> Usage:
         return sum((result.usage for result in self.results), Usage())
 
+    def asked(self, task: str) -> int:
+        """How many calls for this task were paid for. Retries don't count."""
+        return sum(result.call.task == task and result.usage.calls > 0 for result in self.results)
+
     def member(self, name: str) -> Member:
         return next(member for member in self.members if member.name == name)
 

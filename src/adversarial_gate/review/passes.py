@@ -111,7 +111,7 @@ def plan(
         share = _Share(one.group, Counter(path for part in parts for path in _paths(part)))
         wanted += [(order, one, part, share) for order, part in enumerate(parts)]
     calls = []
-    calls_left, bytes_left = assignment.most_calls, budget.bytes
+    calls_left, bytes_left = assignment.review_calls, budget.bytes
     for _, one, part, share in sorted(wanted, key=lambda entry: entry[0]):
         member = panel.member(one.reviewer)
         call = _call(assignment, member, one, part, share)

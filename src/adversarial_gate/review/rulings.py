@@ -7,15 +7,19 @@ import msgspec
 from msgspec.structs import replace
 
 from adversarial_gate.domain.findings import Finding, Role, Ruling
+from adversarial_gate.history.blockers import Blocker
+from adversarial_gate.resolve.kinds import is_prose
 from adversarial_gate.review.anchor import Place
 from adversarial_gate.review.answers import Opinion
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.panel import Member
 from adversarial_gate.system import syntax
-from adversarial_gate.system.text import split_lines
+from adversarial_gate.system.text import digest, split_lines
 from adversarial_gate.system.tree import Tree
 
-_COMMENT = re.compile(r"\s*(#\s|#$|//|/\*|\*\s|\*/|--\s|$)")
+_COMMENT = re.compile(r"\s*(//|/\*|\*\s|\*/|--\s|<!--|$)")
+_COMMENT_OR_HASH = re.compile(rf"\s*#(?![!\[])|{_COMMENT.pattern}")
+_HASH_IS_CODE = ("c", "cpp", "csharp", "css", "javascript", "swift", "tsx", "typescript")
 _NO_REPAIR = " (This closes nothing: it quotes no code that has changed since.)"
 
 
@@ -54,20 +58,30 @@ def rule(assignment: Assignment, claim: Finding, opinion: Opinion, member: Membe
 
 
 def recheck(
-    assignment: Assignment, blocker: Finding, opinion: Opinion, member: Member, raised_on: str
+    assignment: Assignment, claim: Finding, opinion: Opinion, member: Member, blocker: Blocker
 ) -> Ruled:
-    """On an open blocker, once the code differs from the tree `raised_on`. It can only close it."""
-    place = _evidence(assignment, blocker, opinion)
+    """On an open blocker, which now stands as `claim`. It can only be closed, or left as it is."""
+    place = _evidence(assignment, claim, opinion)
     ruling = _ruling(opinion, member, "recheck", place)
     if opinion.verdict not in ("fixed", "refuted"):
         return Ruled(ruling, place)
-    if place is None and not (opinion.verdict == "fixed" and assignment.code.entry(blocker.path) is None):
+    if place is None and not (opinion.verdict == "fixed" and assignment.code.entry(claim.path) is None):
         raise NoRuling("a verdict that closes a finding must quote real code")
-    if place is None or _has_changed(
-        assignment, blocker, place, raised_on, refuted=opinion.verdict == "refuted"
-    ):
+    # Asking again about the same code is a second roll of the dice, and no new evidence.
+    reworked = opinion.verdict == "refuted" and blocker.code not in ("", code_digest(assignment, claim.path))
+    if place is None or reworked or _is_new(assignment, claim, place, blocker):
         return Ruled(replace(ruling, verdict="fixed"), place)
     return Ruled(replace(ruling, verdict="unsure", reason=opinion.reason + _NO_REPAIR), place)
+
+
+def code_digest(assignment: Assignment, path: str) -> str:
+    """Stands for a file as it is now, without its comments and blank lines."""
+    return digest(_code_lines(path, _lines(assignment.change.head, path)))
+
+
+def holds(lines: Sequence[str], part: Sequence[str]) -> bool:
+    """Whether these very lines, with their indentation, stand together."""
+    return "\n".join(("", *part, "")) in "\n".join(("", *lines, ""))
 
 
 def surroundings(lines: Sequence[str], place: Place) -> Sequence[str]:
@@ -110,24 +124,29 @@ def _corrected(assignment: Assignment, claim: Finding, opinion: Opinion) -> Find
     return claim
 
 
-def _has_changed(
-    assignment: Assignment, blocker: Finding, place: Place, raised_on: str, *, refuted: bool
-) -> bool:
-    """Asking again about the same code is a second roll of the dice, and no new evidence."""
-    head = assignment.change.head
-    if not head.git.object_id(raised_on):  # It was never committed, so there is nothing to compare with.
-        return True
-    then = Tree(head.git, raised_on)
-    if refuted and then.entry(blocker.path) != head.entry(blocker.path):
-        return True
-    before, after = (split_lines(c.text) if (c := tree.content(place.path)) else [] for tree in (then, head))
+def _is_new(assignment: Assignment, claim: Finding, place: Place, blocker: Blocker) -> bool:
+    """Whether the quoted code, or what stands beside it, has changed since the blocker was raised."""
+    head, in_own_file = assignment.change.head, place.path == claim.path
+    if not head.git.object_id(blocker.head):  # That version was never committed, so only its digest is left.
+        return blocker.code != code_digest(assignment, place.path) if in_own_file else place.changed
+    then = Tree(head.git, blocker.head)
+    moved = in_own_file and then.entry(place.path) is None
+    before = _code_lines(place.path, _lines(then, blocker.finding.path if moved else place.path))
+    after = _lines(head, place.path)
     if place.deleted:
-        return before != after
-    quoted = "\n".join(_code_lines(place.path, surroundings(after, place)))
-    return f"\n{quoted}\n" not in "\n".join(("", *_code_lines(place.path, before), ""))
+        quoted = _code_lines(place.path, place.quote.split("\n"))
+        return bool(quoted) and holds(before, quoted) and not holds(_code_lines(place.path, after), quoted)
+    quoted = _code_lines(place.path, surroundings(after, place))
+    return bool(quoted) and not holds(before, quoted)
+
+
+def _lines(tree: Tree, path: str) -> list[str]:
+    content = tree.content(path)
+    return split_lines(content.text) if content else []
 
 
 def _code_lines(path: str, lines: Sequence[str]) -> list[str]:
-    if syntax.language_of(path) is None:
+    if is_prose(path):
         return list(lines)
-    return [line for line in lines if not _COMMENT.match(line)]
+    comment = _COMMENT if syntax.language_of(path) in _HASH_IS_CODE else _COMMENT_OR_HASH
+    return [line for line in lines if not comment.match(line)]

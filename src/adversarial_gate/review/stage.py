@@ -97,8 +97,8 @@ def assemble(assignment: Assignment, known: Known, results: Sequence[Result[Any]
 
 
 def hear(assignment: Assignment, known: Known) -> Hearing:
-    raised_on = {standing.finding.id: standing.blocker.head for standing in known.blockers}
-    return challenge.hear(assignment, known.panel, _claims(assignment, known), raised_on, known.opinions)
+    stored = {standing.finding.id: standing.blocker for standing in known.blockers}
+    return challenge.hear(assignment, known.panel, _claims(assignment, known), stored, known.opinions)
 
 
 def conclude(assignment: Assignment, known: Known) -> Review:
