@@ -34,6 +34,7 @@ _PIN = re.compile(
     r"(?i)(?:commit|(?<![a-z])sha(?![a-z])|(?<!api)(?<!api_)hash|digest|sum\b|md5|\brev|ref(?:erence)?\b|revision|version|etag"
     r"|fingerprint|integrity)(?!.?(?:key|salt|secret))[^\n]{0,16}\Z|(?:\bh1:|\w[@#]|/(?:blob|tree|archive)/)\Z"
 )
+_PACKAGE_AND_VERSION = re.compile(r"@?[a-z][a-z\d./_-]*@[v^~]?\d+\.\d[\w.+-]*")
 _INTEGRITY = re.compile(r"sha\d+-")
 
 
@@ -100,7 +101,9 @@ def _whole(text: str, low: int, high: int, is_settings: bool) -> tuple[int, int]
 
 @lru_cache(maxsize=4096)
 def _is_password(word: str) -> bool:
-    return len(word) <= 100 and bool(_UNLIKE_A_NAME.fullmatch(word)) and looks_chosen(word)
+    if len(word) > 100 or _PACKAGE_AND_VERSION.fullmatch(word):
+        return False
+    return bool(_UNLIKE_A_NAME.fullmatch(word)) and looks_chosen(word)
 
 
 def _is_quoted(text: str, start: int, end: int) -> bool:
