@@ -35,7 +35,7 @@ def blocked(folder: Path, files: int = 150, lines: int = 100, findings: int = 1,
     set_user_config(project, project.panel("alpha", "beta", extra="[budget]\ndaily_calls = 5000"))
     project.start(None, {**made_up_files(files), ".pre-commit-config.yaml": RUNNER_CONFIG})
     project.git("gc", "-q")
-    project.review()
+    project.cli("doctor")  # The secret scanner compiles its rules once on a machine.
     for number in range(reviews):
         project.git("switch", "-qc", f"other{number}", "main")
         _add_defects(project, f"other{number}", modules=2, findings=2)
