@@ -183,7 +183,7 @@ def direct(env: dict[str, str], *programs: str, snapshot: Path | None = None) ->
 
     With a relative entry or a version manager's shim, it could choose a launcher's `node` or `git`.
     """
-    env = shims.bypassed(env, checkout(), *programs, "node")
+    env = shims.bypassed(env, checkout(), *programs, "node", trust_root=False)
     if snapshot:  # A wrapper script may call mise itself, which stops at a config that it doesn't trust.
         env[_IGNORED] = os.pathsep.join(filter(None, (env.get(_IGNORED), str(snapshot.resolve()))))
     return env

@@ -26,18 +26,42 @@ _SECONDS = 20
 _Variables = tuple[tuple[str, str], ...]
 
 
-def bypassed(env: Mapping[str, str], root: Path, *programs: str) -> dict[str, str]:
-    """`env` with a PATH that leads straight to the versions that the user gets in the folder `root`."""
+def bypassed(env: Mapping[str, str], root: Path, *programs: str, trust_root: bool = True) -> dict[str, str]:
+    """`env` with a PATH that leads straight to the versions that the user gets in the folder `root`.
+
+    A config there can name a version that lies in `root` itself. Without `trust_root`, the user's own
+    versions take its place.
+    """
     path: list[str] = []
-    for folder in process.search_path(env):
-        manager = _manager(Path(folder), env)
-        if manager and Path(manager).stem == "mise":
-            # Even a shim for a tool that is not in use reads the config, so none may stay.
-            lines = _ask((manager, "bin-paths"), tuple(env.items()), root)
-            path += [folder] if lines is None else filter(os.path.isabs, lines)
-        else:
-            path += [*_chosen(manager, folder, env, root, programs), folder] if manager else [folder]
+    for shims in process.search_path(env):
+        manager = _manager(Path(shims), env)
+        folders = _in_place_of(shims, manager, env, root, programs) if manager else [shims]
+        if manager and not trust_root and any(_is_in_project(one, root, shims) for one in folders):
+            folders += _in_place_of(shims, manager, env, _home(env), programs)
+            folders = [one for one in folders if one != shims and not _is_in_project(one, root, shims)]
+        path += folders
     return {**env, "PATH": os.pathsep.join(dict.fromkeys(path))}
+
+
+def _in_place_of(
+    shims: str, manager: str, env: Mapping[str, str], root: Path, programs: Iterable[str]
+) -> list[str]:
+    if Path(manager).stem != "mise":
+        return [*_chosen(manager, shims, env, root, programs), shims]
+    # Even a shim for a tool that is not in use reads the config, so none may stay.
+    lines = _ask((manager, "bin-paths"), tuple(env.items()), root)
+    return [shims] if lines is None else list(filter(os.path.isabs, lines))
+
+
+def _is_in_project(folder: str, root: Path, shims: str) -> bool:
+    """The manager's own installs are not, even where `root` is the home folder."""
+    real = Path(os.path.realpath(folder))
+    above = [one for one in (real, *real.parents) if os.path.exists(one)]
+    return any(map(root.samefile, above)) and not real.is_relative_to(Path(shims).parent.resolve())
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
 
 
 def in_checkout(env: Mapping[str, str], root: Path, checkout: "Copy", *programs: str) -> dict[str, str]:
@@ -100,7 +124,7 @@ def _ask(
 ) -> list[str] | None:
     """The lines that the manager prints. If it refuses the work tree's config, the user's own applies."""
     env = dict(variables)
-    for folder in (root, Path(env.get("HOME") or Path.home())) if or_at_home else (root,):
+    for folder in (root, _home(env)) if or_at_home else (root,):
         try:
             done = process.run(argv, cwd=folder, env=env, deadline=time.monotonic() + _SECONDS)
         except (OSError, process.Timeout, process.Flood):
