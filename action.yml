@@ -119,6 +119,7 @@ runs:
         unset CLAUDE_TOKEN ANTHROPIC_KEY OPENAI_KEY
         gate="$home/venv/bin/adversarial-review"
 
+        [ "$KEYLESS" = false ] || [ "$FORKS" = warn ] || STRICT=true
         args=(--format github)
         [ "$STRICT" != true ] || args+=(--strict)
         [ "$STRICT" != false ] || args+=(--no-strict)
@@ -130,16 +131,27 @@ runs:
         elif [ "$HAS_LABEL" = true ]; then
           echo "::notice title=adversarial-review::The label is older than this commit. Add it again to accept its dismissals."
         fi
+        pathspec=() # It stays last, or it would swallow the flags that are added below.
         while read -r line; do
-          [ -z "$line" ] || args+=("$line")
+          if [ -n "$line" ] && [ "${pathspec[0]:-$line}" = -- ]; then
+            pathspec+=("$line")
+          elif [ -n "$line" ]; then
+            args+=("$line")
+          fi
         done <<<"$ARGS"
         # A pull request enters a merge queue only once it has passed. The queue can't read its stored answers.
         [ "$GITHUB_EVENT_NAME" != merge_group ] || args+=(--tier checks --accept-dismissals)
 
         status=0
-        "$gate" "${args[@]}" || status=$?
+        "$gate" "${args[@]}" "${pathspec[@]}" || status=$?
         if [[ $status =~ ^[013]$ ]] && "$gate" show --output "$home/adversarial-review.json" >/dev/null; then
           echo "json=$home/adversarial-review.json" >>"$GITHUB_OUTPUT"
+          # Without its token Claude Code is not installed, which looks as if nobody had set up a reviewer.
+          unreviewed='"cause": "No reviewer was available'
+          if [ "$status" = 0 ] && [ "$STRICT" = auto ] && [[ $(<"$home/adversarial-review.json") = *"$unreviewed"* ]]; then
+            echo "No reviewer could start. Check that the step is given its key or token."
+            status=3
+          fi
         fi
         if [ "$status" -le 1 ] && "$gate" show --output "$home/report.sarif" >/dev/null; then
           echo "sarif=$home/report.sarif" >>"$GITHUB_OUTPUT"
@@ -151,7 +163,7 @@ runs:
           printf '\n**NOT REVIEWED.** %s\n' "$note" >>"$GITHUB_STEP_SUMMARY"
           # Still strict: a check that can't run, or a fork's own allowance, must not get through.
           status=0
-          GITHUB_STEP_SUMMARY='' "$gate" "${args[@]}" --tier checks --no-state >/dev/null || status=$?
+          GITHUB_STEP_SUMMARY='' "$gate" "${args[@]}" --tier checks --no-state "${pathspec[@]}" >/dev/null || status=$?
         fi
         exit "$status"
 

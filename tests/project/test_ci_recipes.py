@@ -163,6 +163,17 @@ def test_without_keys_only_a_fork_gets_through_and_loudly(bare):
     assert "Review incomplete" in (bare.root / "gl-code-quality-report.json").read_text()
 
 
+def test_a_missing_subscription_token_is_no_pass(bare):
+    bare.start("")
+    bare.commit(CODE)
+    job, recipe = Job(bare), {"config": "reviewers.codex.enabled = false"}
+    assert job.run(inputs=recipe).code == 3 and job.output("sarif") is None
+    assert job.run(inputs=recipe | {"forks": "fail", "strict": "false"}, KEYLESS="true").code == 3
+    fork = job.run(inputs=recipe | {"args": "--\napp.py"}, KEYLESS="true")
+    assert fork.code == 0 and "NOT REVIEWED" in fork.stdout
+    assert job.run(inputs=recipe | {"args": "--\napp.py"}, GITHUB_EVENT_NAME="merge_group").code == 0
+
+
 @pytest.mark.parametrize(("config", "status"), [(RULE, 1), (BROKEN_CHECK, 3)])
 def test_a_fork_still_has_to_get_through_the_checks(bare, config, status):
     bare.start(config)
