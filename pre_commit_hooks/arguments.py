@@ -27,7 +27,7 @@ class Entries:
 
     def __init__(self, git: Git, config: Path, program: str, stage: str) -> None:
         self._git, self._config, self._program, self._stage = git, config, program, stage
-        self.checked_out = self._ours(config.read_bytes() if config.is_file() else b"")
+        self.checked_out = self._ours(config.read_bytes() if config.is_file() else b"", config.name)
 
     def for_runner(self, given: list[str]) -> list[str]:
         """`given`, unless the change has edited an entry and the trusted branch doesn't say the same."""
@@ -57,11 +57,20 @@ class Entries:
         branch = Branches(git, None, time.monotonic() + _FETCH_SECONDS).source_of_policy()
         if branch is None or not self._config.is_relative_to(git.root):
             return self.checked_out
-        name = self._config.relative_to(git.root).as_posix()
-        found = git.read(f"{branch.commit}:{name}", SIZE_LIMIT)
-        if found is None and self.checked_out and not git.text("ls-files", "--", f":(literal){name}"):
-            return self.checked_out
-        return self._ours(found[1] if found else b"")
+        path = self._config.relative_to(git.root)
+        # A change can add a config under a name that the runner prefers, so the usual names all count.
+        others = runner_config.FILES if path.name in runner_config.FILES else ()
+        for name in dict.fromkeys((path.name, *others)):
+            found = git.read(f"{branch.commit}:{path.with_name(name).as_posix()}", SIZE_LIMIT)
+            if found is None and name == path.name and self.checked_out and self._is_untracked(path):
+                return self.checked_out
+            if found and (entries := self._ours(found[1], name)):
+                return entries
+        return []
+
+    def _is_untracked(self, path: Path) -> bool:
+        """Git must list this very name: a tracked file can answer to it in another case, or by a link."""
+        return bool(self._git.text("ls-files", "--others", "--", f":(literal){path.as_posix()}"))
 
     def _in_force(self, given: Sequence[str], *report_options: str) -> list[str]:
         """The trusted arguments. `--strict` and report options weaken nothing, so they apply at once."""
@@ -80,9 +89,9 @@ class Entries:
         """The arguments of each entry that runs now."""
         return [entry.arguments_for(self._program) or [] for entry in entries if entry.runs_at(self._stage)]
 
-    def _ours(self, content: bytes) -> list[Entry]:
+    def _ours(self, content: bytes, name: str) -> list[Entry]:
         """A config that the runner would reject has none."""
         with contextlib.suppress(UsageError):
-            entries = runner_config.entries(content, self._config.name) if NAME in decode(content) else []
+            entries = runner_config.entries(content, name) if NAME in decode(content) else []
             return [entry for entry in entries if entry.arguments_for(self._program) is not None]
         return []

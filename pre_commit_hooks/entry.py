@@ -53,11 +53,12 @@ def _hook(program: str, **fixed: Any) -> int:
     from . import context
 
     argv = sys.argv[1:]
-    if program == NAME and context.is_commit() and argv == scripts.COMMIT_ARGUMENTS:
+    is_entry = "PRE_COMMIT" in os.environ
+    if program == NAME and context.is_commit() and argv == scripts.COMMIT_ARGUMENTS and not is_entry:
         return _pre_commit()
-    if "PRE_COMMIT" in os.environ or context.is_commit():
+    if is_entry or context.is_commit():
         with _in_hook() as hooks:
-            chosen = _entry_arguments(hooks, program, argv) if "PRE_COMMIT" in os.environ else argv
+            chosen = _entry_arguments(hooks, program, argv) if is_entry else argv
             if chosen is None:
                 print(_STEPPED_ASIDE)
                 return 0

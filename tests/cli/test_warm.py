@@ -140,3 +140,13 @@ def test_wrong_options_are_reported_at_once(changed, flag, said):
 def test_it_says_when_it_cannot_store_anything(changed):
     result = changed.run("adversarial-review-warm", env={"ADVERSARIAL_REVIEW_STATE_DIR": "README.md"})
     assert result.code == 0 and "no review was started" in result.stderr
+
+
+def test_a_tracked_config_that_the_arguments_name_comes_from_the_trusted_branch(bare):
+    panel = bare.panel("alpha")
+    entry = runner_config(args=["--config", "ci.toml"])
+    bare.start("", {"ci.toml": 'private_paths = ["a.py"]\n' + panel, ".pre-commit-config.yaml": entry})
+    bare.commit({"ci.toml": panel, "a.py": "private = 1\n"})
+    assert bare.run("adversarial-review-warm").code == 0
+    assert [run["gate"] for run in settle(bare)] == ["incomplete"]
+    assert bare.calls() and not any("private = 1" in call["prompt"] for call in bare.calls())

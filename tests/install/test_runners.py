@@ -2,6 +2,7 @@
 
 import pytest
 
+from adversarial_gate.testing import finding
 from support.runners import NO_PRINT, logged, on_remote, runner_config, wire
 from support.stories import BUG, CODE, added_lines, raise_bug
 
@@ -277,6 +278,24 @@ class TestArguments:
         project.script("alpha", faults={"review": "prose"})
         project.commit({"stats.py": CODE, CONFIG: runner_config(args=args)})
         assert "exit code: 3" in project.run("pre-commit", "run", "--all-files").output
+
+    @pytest.mark.parametrize("tracked_as", ["prek.toml", "PREK.toml"])
+    def test_in_a_config_that_the_runner_would_prefer(self, bare, tracked_as):
+        project = wire(bare, "native", files={CONFIG: runner_config(args=["--block-at", "P2"])})
+        project.script("alpha", findings=[finding("stats.py", BUG, "P2")])
+        entry = '[[repos]]\nhooks = [{id = "adversarial-review", args = ["--tier", "checks"]}]\n'
+        project.commit({"stats.py": CODE, tracked_as: entry})
+        # As on a file system that ignores case, the file answers to the usual name.
+        project.git("config", "core.ignoreCase", "true")
+        (project.root / tracked_as).rename(project.root / "prek.toml")
+        assert "BLOCKED" in project.run("git", "push", "origin", "feature").output
+
+    def test_by_giving_it_the_arguments_of_gits_own_hook(self, bare):
+        project = wire(bare, "pre-commit", args=["--staged"])
+        raise_bug(project)
+        project.write({"stats.py": CODE, CONFIG: runner_config(args=["--staged", "--tier", "checks"])})
+        project.git("add", ".")
+        assert "Division by zero" in project.run("git", "commit", "-m", "Change").output
 
     def test_in_a_config_of_another_name_and_for_another_stage(self, bare):
         def config(manual):

@@ -37,6 +37,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     criteria: tuple[str, ...] = ()
     non_scope: tuple[str, ...] = ()
     in_hook: bool = False
+    warming: bool = False
+    """The run has a push hook's arguments, but nobody waits for it."""
     under_runner: bool = False
     """A runner fails the hook if a file is edited meanwhile, and may have stashed unstaged work."""
     stash: Path | None = None

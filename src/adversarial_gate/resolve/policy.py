@@ -80,7 +80,7 @@ def _files(git: Git, options: Options, trusted: Branch | None) -> tuple[str, ...
     if not options.config:
         return config_files.FILES
     path = Path(os.path.abspath(options.config))
-    if not (options.in_hook and trusted and path.is_relative_to(git.root)):
+    if not ((options.in_hook or options.warming) and trusted and path.is_relative_to(git.root)):
         return ()
     name = path.relative_to(git.root).as_posix()
     return (name,) if git.object_id(f"{trusted.commit}:{name}") else ()

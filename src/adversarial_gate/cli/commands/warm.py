@@ -50,7 +50,7 @@ def _parse(argv: Sequence[str]) -> Options:
     arguments.add_review(parser)
     arguments.add_output(parser)  # So that it can share its `args` with the push hook.
     flags, pathspec = arguments.split_pathspec(argv)
-    return arguments.options_from(parser.parse_args(flags), pathspec=pathspec, background=True)
+    return arguments.options_from(parser.parse_args(flags), pathspec=pathspec, background=True, warming=True)
 
 
 def _next_push(git: Git) -> Push | None:
