@@ -79,6 +79,18 @@ def test_a_new_branch_is_measured_against_the_address_that_it_goes_to(project):
         assert push(project, "origin", "HEAD:refs/heads/topic")["gate"] == "fail"
 
 
+def test_a_branch_of_the_old_address_is_not_at_the_new_one_on_a_retry_either(project):
+    project.commit({"settings.py": f'key = "{TOKEN}"\n'})
+    project.git("push", "-q", "origin", "HEAD:refs/heads/internal")
+    assert push(project, "origin", "main:refs/heads/seen")["exit"] == 0
+    public = str(project.folder / "public.git")
+    project.git("init", "-q", "--bare", public)
+    project.git("push", "-q", public, "main")
+    project.git("remote", "set-url", "origin", public)
+    for _ in range(2):
+        assert push(project, "origin", "HEAD:refs/heads/topic")["gate"] == "fail"
+
+
 def test_a_secret_in_a_tag_blocks_with_no_commit_to_review(project):
     project.git("tag", "-am", "Harmless", "v0")
     project.git("tag", "-am", f"key: {TOKEN}", "inner")

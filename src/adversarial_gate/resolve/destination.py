@@ -106,7 +106,8 @@ class Destination:
         moved = bool(url) and store.read(name, str) not in (None, address)
         if moved or any(map(self.is_long_lived, gone)):
             tips = self._ask(url or self._named)
-            if self._branches.commits(self._counted(tracked, long_lived=True), list(tips.values())):
+            if self._branches.commits(list(tracked.values()), list(tips.values())):
+                store.write(name, "unsettled")  # It is asked again until it has every tracked commit.
                 return tips
         else:
             tips = {branch: commit for branch, commit in tracked.items() if branch not in gone}
