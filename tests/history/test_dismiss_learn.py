@@ -1,6 +1,7 @@
 """Dismissals, and the learnings that reach later reviews."""
 
 import json
+import re
 
 import pytest
 
@@ -82,6 +83,17 @@ def test_a_check_hit_can_be_dismissed_or_allowed_inline(bare):
     report = bare.review()
     assert (report["gate"], [bool(hit["waived"]) for hit in report["checks"]]) == ("pass", [True, True])
     assert [hit["blocking"] for hit in bare.review("--strict")["checks"]] == [False, True]
+
+
+def test_the_command_that_ci_prints_for_a_hit_works_in_a_clone_that_never_saw_it(bare):
+    bare.start(bare.panel("alpha") + '[[rules]]\nid = "no-print"\npattern = "print"\n')
+    bare.commit({"a b.py": "print(1)\nprint(2)\n"})
+    log = bare.cli("--no-state", env={"CI": "true"}).stdout
+    command = re.search(r"adversarial-review dismiss .* TEXT", log)[0]
+    assert bare.run("sh", "-c", command).code == 0
+    bare.commit({})
+    hits = bare.review("--no-state", "--strict", "--accept-dismissals")["checks"]
+    assert [hit["blocking"] for hit in hits] == [False, True]
 
 
 @pytest.mark.parametrize(

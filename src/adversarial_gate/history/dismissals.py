@@ -96,7 +96,9 @@ class Dismissals:
         if hit.waived and not self._count_own:
             hit = replace(hit, waived="", pending_dismissal=hit.waived)
         if not hit.waived:
-            same = (d for d in self._all if (d.check, d.quote) == (hit.id, evidence))
+            # A clone that never saw the hit knows only its ref.
+            of_check = (d for d in self._all if d.check == hit.id)
+            same = (d for d in of_check if (d.quote == evidence if d.quote else d.id == hit.ref))
             hit = self._waived(hit, [d for d in same if self._may_be_in(d, hit.path)])
         return replace(hit, blocking=False, pending_dismissal="") if hit.waived else hit
 

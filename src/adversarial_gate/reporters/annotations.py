@@ -67,12 +67,13 @@ def _fingerprints(items: list[Finding | Hit]) -> list[str]:
 
 def _of_hit(hit: Hit, fingerprint: str) -> Annotation:
     first, _, output = hit.message.partition("\n")
+    if_wrong = ("If it is wrong", phrases.dismiss_command(hit) if hit.blocking else "")
     return Annotation(
         item=hit,
         rule=_flat(f"check/{hit.id}"),
         level="error" if hit.blocking else "note" if hit.waived else "warning",
         title=_flat(f"{hit.id}{' (allowed)' if hit.waived else ''}: {first}"),
-        details=_details([("Output", output), *phrases.aftermath(hit), ("ID", hit.ref)]),
+        details=_details([("Output", output), *phrases.aftermath(hit), if_wrong, ("ID", hit.ref)]),
         path=hit.path,
         line=max(0, hit.line),
         end_line=max(0, hit.line),

@@ -218,9 +218,11 @@ def pending(item: Finding | Hit) -> str:
 
 
 def dismiss_command(item: Finding | Hit, *, portable: bool = True) -> str:
-    """A finding's portable command works in any clone of the branch."""
+    """A portable command works in any clone of the branch."""
     words: tuple[str, ...] = (COMMAND, "dismiss", item.ref if isinstance(item, Hit) else item.id)
-    if portable and isinstance(item, Finding):
+    if portable and isinstance(item, Hit):
+        words += ("--shared", f"--path={item.path}", f"--check={item.id}")
+    elif portable and isinstance(item, Finding):
         words = item.dismiss_command or words
     return one_line(shlex.join([*words, "--reason", "TEXT"]))
 

@@ -190,7 +190,7 @@ def _commands(report: Report, serious: list[Finding]) -> dict[str, str]:
     if blockers:
         steps[f"{COMMAND} reply {blockers[0].id} TEXT"] = "argue, for a new ruling"
     wrong: list[Finding | Hit] = [*(hit for hit in report.checks if hit.blocking and hit.ref), *blockers]
-    if report.strict or os.environ.get("CI") or os.environ.get("GITHUB_ACTIONS"):
+    if (report.strict and not report.pushing) or os.environ.get("CI") or os.environ.get("GITHUB_ACTIONS"):
         # The reader's clone doesn't hold this report, so each blocker needs its own command.
         commands = [phrases.dismiss_command(item) for item in wrong if not item.pending_dismissal]
     else:

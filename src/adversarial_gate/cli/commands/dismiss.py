@@ -17,6 +17,7 @@ from adversarial_gate.session import Session
 from adversarial_gate.system.errors import UsageError
 from adversarial_gate.system.text import now, one_line
 
+_HIT_REF = r"c[0-9a-f]{7}"
 _AGENTS = {
     "CLAUDECODE": "claude",
     "CODEX_THREAD_ID": "codex",
@@ -44,9 +45,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     action.add_argument("--reason", metavar="TEXT", help="why it is wrong, or acceptable")
     action.add_argument("--undo", action="store_true", help="take the dismissal back")
     parser.add_argument("--shared", action="store_true", help=f"write it to {SHARED.name}, for you to commit")
-    unseen = parser.add_argument_group("for a finding that this clone never saw, as CI prints them")
+    unseen = parser.add_argument_group("for a finding or a hit that this clone never saw, as CI prints them")
     unseen.add_argument("--path", metavar="FILE")
     unseen.add_argument("--title", metavar="TEXT")
+    unseen.add_argument("--check", metavar="NAME")
     args = parser.parse_args(argv)
     if not (args.undo or args.reason.strip()):
         raise UsageError("--reason is empty. Say why the finding is wrong, or acceptable.")
@@ -58,6 +60,9 @@ def _find(session: Session, args: argparse.Namespace) -> Finding | Hit:
     try:
         return journal.find(session.store, session.git, name)
     except UsageError:
+        if args.path is not None and args.check and re.fullmatch(_HIT_REF, name):
+            message = f"A hit of {args.check}"
+            return Hit(id=args.check, ref=name, path=args.path, line=0, message=message, blocking=True)
         if args.path is None or not args.title or not re.fullmatch(FINDING_ID, name):
             raise
     return Finding(id=name, path=args.path, line=0, severity="P1", title=args.title)
