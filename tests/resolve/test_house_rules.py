@@ -57,6 +57,11 @@ def test_each_tools_files_apply_to_their_paths_nearest_first(rules_of):
     assert rules.notes(["api/a.py"]) == []
 
 
+def test_a_rule_with_a_broken_glob_is_sent(rules_of):
+    rules = rules_of({".cursor/rules/a.mdc": "---\nglobs: app/[post-id]/**\n---\nRULE posts\n"})
+    assert sent(rules, "app/[post-id]/page.tsx") == ["posts"]
+
+
 def test_imports_stay_inside_what_may_be_sent(rules_of):
     imports = "See @docs/a.md, @private/b.md @.env @../out.md @~/c.md @docs `@docs/code.md` me@docs/code.md"
     rules = rules_of(

@@ -10,7 +10,7 @@ from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.secrets.masking import Secrets, is_credential_file
 from adversarial_gate.system import tree
 from adversarial_gate.system.git import Git
-from adversarial_gate.system.paths import matcher
+from adversarial_gate.system.paths import is_valid, matcher
 from adversarial_gate.system.text import digest, one_line, split_lines
 from adversarial_gate.system.tree import FOLDER, SUBMODULE, SYMLINK, Entry, Tree
 
@@ -29,14 +29,14 @@ _RULE_FOLDERS = {
 
 
 class _Rule(NamedTuple):
-    """A rule file, and the patterns of the paths that it is for. Without any, it is for its whole folder."""
+    """A rule file, and the patterns of its paths. With none, or a broken one, it is for its whole folder."""
 
     path: str
     globs: tuple[str, ...] | None
 
     def applies(self, folder: str, paths: list[str]) -> bool:
         """Teams write a nested rule's globs from its own folder, or from the root."""
-        if self.globs is None:
+        if self.globs is None or not all(map(is_valid, self.globs)):
             return True
         matches = matcher(self.globs)
         return any(matches(path) or matches(path.removeprefix(folder)) for path in paths)

@@ -25,6 +25,18 @@ def validate(key: str, patterns: tuple[str, ...]) -> None:
     """A Windows path is a valid pattern that matches nothing, so a private folder would be sent."""
     if wrong := next((p for p in patterns if re.search(r"\\(?![#!\[\] ?])", p)), None):
         raise ValueError(f"`{key}` has the pattern `{wrong}`. Write folders with `/`, on Windows too.")
+    if wrong := next((p for p in patterns if not is_valid(p)), None):
+        raise ValueError(f"`{key}` has the invalid pattern `{wrong}`. Write a bracket as `\\[` or `\\]`.")
+
+
+@cache
+def is_valid(pattern: str) -> bool:
+    """In `app/[post-id]/`, for one, the brackets hold a range that runs backwards."""
+    try:
+        matcher((pattern,))
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def either(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
