@@ -60,6 +60,12 @@ def test_conflict_markers(bare):
     assert [(hit.path, hit.line) for hit in hits if hit.blocking] == found
 
 
+def test_conflict_markers_are_found_in_a_file_whose_text_is_not_held(bare, monkeypatch):
+    monkeypatch.setattr("adversarial_gate.resolve.changes.MAX_TEXT", 0)
+    change(bare, {"old.txt": CONFLICT}, {"old.txt": CONFLICT + "more\n", "a.c": "int a;\n" + CONFLICT})
+    assert places(bare) == [("conflict-marker", "a.c", 2)]
+
+
 def test_python_rules_warn_and_their_levels_can_be_set(bare):
     change(bare, {}, {"a.py": PYTHON, "a.txt": PYTHON, "a_pb2.py": PYTHON})
     marked = [(line.rpartition("# ")[2], n) for n, line in enumerate(PYTHON.split("\n"), 1) if "-" in line]

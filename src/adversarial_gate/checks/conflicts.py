@@ -4,26 +4,55 @@ import re
 from collections.abc import Iterator
 
 from adversarial_gate.checks.base import CheckContext
+from adversarial_gate.domain.change import File
 from adversarial_gate.domain.config import CheckConfig
 from adversarial_gate.domain.findings import Hit
+from adversarial_gate.system import tree
+from adversarial_gate.system.git import Git
 from adversarial_gate.system.text import split_lines
+from adversarial_gate.system.tree import Entry
 
 # Git labels its markers, and a heading's underline has no label. So `=======` alone never counts.
 _MARKER = re.compile(r"(<{7,}|>{7,}) \S")
 _USUAL_SIZE = 7
+_MESSAGE = "A merge conflict is not resolved."
 _MARKDOWN = (".md", ".markdown", ".mdx")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 
 
 def check(context: CheckContext, config: CheckConfig) -> Iterator[Hit]:
     for file in context.files(config):
-        if "<<<<<<< " in file.new_text or ">>>>>>> " in file.new_text:
+        if file.kind == "too-large":
+            context.in_time(config)
+            yield from _in_large_file(context.git, config, file)
+        elif "<<<<<<< " in file.new_text or ">>>>>>> " in file.new_text:
             added, lines = set(file.added), split_lines(file.new_text)
             examples = _examples(lines, added) if file.path.lower().endswith(_MARKDOWN) else set()
             for markers in _conflicts(lines):
                 if (new := added.intersection(markers)) and not examples.issuperset(markers):
-                    message = "A merge conflict is not resolved."
-                    yield Hit(id=config.id, path=file.path, line=min(new), message=message, blocking=True)
+                    yield Hit(id=config.id, path=file.path, line=min(new), message=_MESSAGE, blocking=True)
+
+
+def _in_large_file(git: Git, config: CheckConfig, file: File) -> Iterator[Hit]:
+    """Its text is not held, so there is no diff. The first marker that the old version lacks is the hit."""
+    old = {marker for _, marker in _streamed_markers(git, file.old_path, file.old)}
+    for line, marker in _streamed_markers(git, file.path, file.new):
+        if marker not in old:
+            yield Hit(
+                id=config.id, path=file.path, line=line, message=_MESSAGE, blocking=True, evidence=marker
+            )
+            return
+
+
+def _streamed_markers(git: Git, path: str, entry: Entry | None) -> Iterator[tuple[int, str]]:
+    from adversarial_gate.checks.additions import windows
+
+    for before, text in windows(git, entry, tree.read(git, path, entry)) if entry else ():
+        if "<<<<<<< " in text or ">>>>>>> " in text:
+            # The last line may be cut off. If so, the next part has it whole.
+            for number, line in enumerate(text.split("\n")[:-1], before + 1):
+                if (marker := _MARKER.match(line)) and len(marker[1]) == _USUAL_SIZE:
+                    yield number, line.rstrip()
 
 
 def _examples(lines: list[str], added: set[int]) -> set[int]:
