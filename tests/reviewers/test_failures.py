@@ -76,6 +76,7 @@ def test_reset_time(said, moment):
         ("OAuth session expired and could not be refreshed", None, "not_authed", None, "Log in"),
         ("This client is no longer supported for individuals.", None, "not_authed", None, "Log in"),
         ("Internal error", 500, "failed", None, "by hand"),
+        ("Down for maintenance. Try again in 1h.", 503, "failed", None, "later"),
     ],
 )
 def test_a_brief_throttle_is_told_from_a_limit(said, status, state, wait, remedy):

@@ -67,14 +67,15 @@ def test_a_search_that_runs_out_of_time_says_so(bare, toolbox):
     "pieces",
     [
         [(0, "a", "one", "{"), (1, "b", "two", "["), (0, None, None, "}"), (1, None, None, "]")],
-        [(0, "a", "one", "{}"), (0, "b", "two", "[]")],
+        [(0, "a", "one", "{}"), (0, "b", "two", "["), (0, None, None, "]")],
+        [(1, "a", "one", "{"), (1, None, None, "}"), (2, "b", "two", "[]")],
         [(0, "a", "one", "{"), (0, "a", "one", "}"), (None, "b", "two", "[]")],
     ],
 )
 def test_streamed_tool_calls_are_joined_however_a_server_numbers_them(pieces):
-    message = {"content": ""}
+    message, started = {"content": ""}, {}
     for index, ident, name, text in pieces:
         piece = {"index": index, "id": ident, "function": {"name": name, "arguments": text}}
-        accumulate(message, {"tool_calls": [piece]})
+        accumulate(message, {"tool_calls": [piece]}, started)
     joined = [(call["id"], *call["function"].values()) for call in message["tool_calls"]]
     assert joined == [("a", "one", "{}"), ("b", "two", "[]")]

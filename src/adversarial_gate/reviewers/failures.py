@@ -108,14 +108,15 @@ def is_busy(said: str) -> bool:
 
 def _brief_wait(said: str, status: int | None, asked: float | None) -> float | None:
     """The seconds to wait if this is a brief throttle. `asked` is the wait that the vendor named."""
-    brief = asked is not None and asked <= BRIEF_SECONDS
+    if asked is not None and asked > BRIEF_SECONDS:
+        return None
     if status not in (503, 529) and not is_busy(said):
         if classify(said, status) != "rate_limited":
             return None
         # A usage limit always says what it is or when it ends. A bare 429 is about requests per minute.
-        if not brief and (asked is not None or status == 402 or _says(said, f"{_USAGE}|{_BILLING}")):
+        if asked is None and (status == 402 or _says(said, f"{_USAGE}|{_BILLING}")):
             return None
-    return max(asked or 0, 1) if brief else _USUAL_WAIT_SECONDS
+    return _USUAL_WAIT_SECONDS if asked is None else max(asked, 1)
 
 
 def _says(said: str, sign: str) -> bool:

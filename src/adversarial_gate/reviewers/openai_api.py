@@ -143,6 +143,7 @@ class OpenAI(Api):
             arguments["max_completion_tokens" if own else "max_tokens"] = self.options.max_tokens
         arguments |= {"stream_options": {"include_usage": True}, "extra_body": self.options.extra_body}
         said: Message = {"role": "assistant", "content": ""}
+        started: dict[int, Message] = {}
         model, ending, usage, refused = self.model, None, None, False
         with client.chat.completions.create(model=self.model, stream=True, **arguments) as stream:
             for chunk in stream:
@@ -153,7 +154,7 @@ class OpenAI(Api):
                     ending = choice.finish_reason or ending
                     if choice.delta:  # Azure sends its filter's verdicts as choices without one.
                         refused = refused or bool(choice.delta.refusal)
-                        accumulate(said, choice.delta.to_dict())
+                        accumulate(said, choice.delta.to_dict(), started)
                 request.progress("writing" if said["content"] else "thinking")
         tokens = (usage and usage.prompt_tokens) or 0
         talk.count(model, tokens, (usage and usage.completion_tokens) or 0)
@@ -176,22 +177,26 @@ def _strict(request: Request) -> dict[str, Any]:
     return {"name": request.task, "strict": True, "schema": request.schema}
 
 
-def accumulate(message: Message, delta: dict[str, Any]) -> None:
-    """Add a streamed piece to the model's message, keeping what its server wants to be sent back."""
+def accumulate(message: Message, delta: dict[str, Any], started: dict[int, Message]) -> None:
+    """Add a streamed piece to the model's message, keeping what its server wants to be sent back.
+
+    `started` holds the latest tool call under each of the server's indexes.
+    """
     for field in ("content", "reasoning_content"):
         if delta.get(field):
             message[field] = message.get(field, "") + delta[field]
     for piece in delta.get("tool_calls") or ():
         calls = message.setdefault("tool_calls", [])
         index, function = piece.pop("index", None) or 0, piece.pop("function", None) or {}
-        # Some servers give every call the index 0, so a new id starts a new call.
-        if (piece.get("id") and all(call["id"] != piece["id"] for call in calls)) or index >= len(calls):
+        # Some servers give every call the index 0, so an id counts for more than an index.
+        name = piece.get("id")
+        call = next((call for call in calls if call["id"] == name), None) if name else started.get(index)
+        if call is None:
             empty = {"name": "", "arguments": ""}
-            calls.append(
-                {**piece, "id": piece.get("id") or f"call_{index}", "type": "function", "function": empty}
-            )
-            index = len(calls) - 1
-        target = calls[index]["function"]
+            call = {**piece, "id": name or f"call_{index}", "type": "function", "function": empty}
+            calls.append(call)
+        started[index] = call
+        target = call["function"]
         target["name"] = target["name"] or function.get("name") or ""
         target["arguments"] += function.get("arguments") or ""
 
