@@ -107,6 +107,22 @@ def test_what_no_call_can_hold_is_listed_as_unread(project):
     assert report["gate"] == "incomplete" and report["usage"]["prompt_bytes"] < 20_000
 
 
+def test_a_lock_file_too_large_to_read_passes_only_with_its_old_sources(bare):
+    def lock(**urls):
+        packages = (f'[[package]]\nname = "{name}"\nurl = "{url}"\n' for name, url in urls.items())
+        return "".join(packages) + f"# {' ' * 100_000}\n" * 105
+
+    old = {"a": "https://public.test/a/a-1.tgz", "b": "https://private.test/b/b-1.tgz"}
+    edits = {
+        "bumped/uv.lock": {"a": "https://public.test/a/a-2.tgz", "c": "https://public.test/c/c-1.tgz"},
+        "moved/uv.lock": {"b": "https://public.test/b/b-1.tgz"},
+        "new/uv.lock": {"c": "https://other.test/c/c-1.tgz"},
+    }
+    bare.start(bare.panel("alpha"), dict.fromkeys(edits, lock(**old)))
+    bare.commit({path: lock(**old | edit) for path, edit in edits.items()})
+    assert coverage(bare.review()) == dict(zip(edits, ("summary", "none", "none"), strict=True))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 @pytest.mark.parametrize(
     ("files", "lines", "width", "words"),
@@ -220,9 +236,15 @@ def test_what_counts_as_prose(names, kind):
 @pytest.mark.parametrize(
     ("path", "old", "new", "inert"),
     [
-        ("a.py", "x = 1\n", "# Why.\nx = 1  # One.\n", True),
+        ("a.py", "x = 1\r\n", "# Why.\r\nx = 1\r\n", True),
+        ("a.py", "x = 1\r\n", "#\rTrue and exec ('f')\r\nx = 1\r\n", False),
+        ("a.sh", "a\r\nb\n", "a\r\n# Why.\nb\r\n", False),
+        ("a.js", "f();\n", "//\u2028Object.freeze (a)\nf();\n", False),
+        ("a.js", "f();\n", "// It is\n/* eslint-disable */\n// Done.\nf();\n", False),
+        ("a.py", "x = 1\n", "x = 1  # Checked, nosemgrep.\n", False),
+        ("a.py", "x = 1\n", "# Nosemgrep is fine.\nx = 1\n", False),
         ("a.py", "x = 1\n", "x = 1  # noqa\n", False),
-        ("a.py", "x = 1\n", "# The total, which `sum` needs, is\n# kept here.\n\nx = 1\n", True),
+        ("a.py", "x = 1\n", "# The total, which `sum` needs.\n# It is kept here.\n\nx = 1\n", True),
         ("a.py", "x = 1\n", "x = 1  # nosec because it is fine\n", False),
         (
             "a.py",
@@ -248,7 +270,7 @@ def test_what_counts_as_prose(names, kind):
         ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n", False),
         ("a.py", "def (:\n", "def (:\n# Why.\n", False),
         ("a.py", "x = 1\n", "x = 1\r\n", False),
-        ("a.js", "f();\n", "// Why.\nf(); /* So. */\n", True),
+        ("a.js", "f();\n", "// Why.\n/* So. */\nf();\n", True),
         ("a.js", "s = `\n// a\n`;\n", "s = `\n// b\n`;\n", False),
         ("a.js", 'get("http://a");\n', 'get("http://b");\n', False),
         ("a.js", "f();\ng();\n", "/*\nf();\n*/\ng();\n", False),

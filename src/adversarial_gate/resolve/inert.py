@@ -1,7 +1,6 @@
 """Proves that a file's change is for people alone: prose, a picture, or plain sentences in comments."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from adversarial_gate.domain.change import DISMISSALS_FILE, File
@@ -12,8 +11,9 @@ from adversarial_gate.system.tree import EXECUTABLE, SUBMODULE, SYMLINK
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|avif|ico|bmp|woff2?|ttf|otf|mp[34]|wav|ogg|webm|pdf)$", re.I)
 _PROVABLE = set(syntax.LANGUAGES) - {"html", "json", "yaml"}
 _LIKELY_COMMENT = re.compile(r"(#|//|/\*|-- ).*|^\s*\*.*")
-_MARKERS = re.compile(r"^(#|///?|/\*\*?|\*|--)(\s|$)|\s*\*/$")
-_SENTENCE_START = re.compile(r"[A-Z][a-z']*([ ,.!?]|$)|[^\x00-\x7f]")
+_MARKERS = re.compile(r"^(#|///?|/\*\*?|\*|--)( |$)| *\*/$")
+_SENTENCE_START = re.compile(r"(?!No[a-z])[A-Z][a-z']*([ ,.!?]|$)|[^\x00-\x7f]")
+"""Suppressions are named "no" and a word, and some tools take them in any case."""
 _NOT_PROSE = re.compile(r"[#$%&*+/:<=>@\[\\\]^{|}~]|\w\(|\s-|[A-Z]{5}|[A-Z]{2} [A-Z]{2}")
 """What tools are spoken to with: symbols, calls, options and shouted words."""
 
@@ -47,20 +47,23 @@ def _only_prose_comments_differ(file: File) -> bool:
     # A quick guess spares most changes the parser. It can only say no.
     if _likely_code(file.old_text, file.deleted) != _likely_code(file.new_text, file.added):
         return False
-    if 'import "C"' in file.new_text or ("\r" in file.old_text) != ("\r" in file.new_text):
-        return False  # In cgo, comments are code. New line endings can break a script.
+    if 'import "C"' in file.new_text:
+        return False  # In cgo, comments are code.
+    if set(re.findall(r"\r\n?|\n", f"{file.old_text} {file.new_text}")) not in ({"\n"}, {"\r\n"}):
+        return False  # New line endings can break a script, and a lone CR ends a comment in some languages.
     if any(syntax.find(text, language, {"kind": "ERROR"}) for text in (file.old_text, file.new_text)):
         return False
     before, after = _lines(file.old_text, language), _lines(file.new_text, language)
-    if [line.code for line in before] != [line.code for line in after]:
+    # A comment beside code is where tools look for a suppression, in any part of its text.
+    if [(line.code, line.beside) for line in before] != [(line.code, line.beside) for line in after]:
         return False
     previous = ""
     for old, new in zip(before, after, strict=True):
-        for was, now in ((old.above, new.above), (old.beside, new.beside)):
-            # Blank lines with no comment among them may be in a string. A backslash joins two lines.
-            is_comment = any((*was, *now)) and not previous.endswith("\\") and not new.code.endswith("\\")
-            if was != now and not (is_comment and _is_prose(was) and _is_prose(now)):
-                return False
+        comments = (*old.above, *new.above)
+        # Blank lines with no comment among them may be in a string. A backslash joins two lines.
+        is_comment = any(comments) and not previous.endswith("\\") and not new.code.endswith("\\")
+        if old.above != new.above and not (is_comment and all(map(_is_prose, comments))):
+            return False
         previous = new.code
     return True
 
@@ -91,20 +94,8 @@ def _lines(text: str, language: str) -> list[_Line]:
     return [*lines, _Line("", tuple(above), ())]
 
 
-def _is_prose(comments: Sequence[str]) -> bool:
-    """Whether the comments are nothing but sentences. Whatever else they hold, some tool may act on."""
-    unfinished = wrapped = False
-    for comment in (*comments, ""):
-        words = _MARKERS.sub("", comment)
-        if _NOT_PROSE.search(words) or not words.isprintable():
-            return False
-        if not words or _SENTENCE_START.match(words):
-            if wrapped and unfinished and not words:
-                return False  # Only a full stop shows that the last line belongs to the sentence.
-        elif unfinished and words[0].isalnum():
-            wrapped = True
-        else:
-            return False
-        unfinished = bool(words) and not words.endswith((".", "!", "?"))
-        wrapped = wrapped and unfinished
-    return True
+def _is_prose(line: str) -> bool:
+    """Each line must start a sentence: the rest of a wrapped one can't be told from a directive."""
+    words = _MARKERS.sub("", line)
+    is_sentence = _SENTENCE_START.match(words) and words.isprintable() and not _NOT_PROSE.search(words)
+    return not words or bool(is_sentence)
