@@ -173,12 +173,20 @@ def test_a_teammate_with_only_the_commit_hook_is_given_a_command_that_works(proj
 
 
 def test_doctor_notices_husky_taking_the_hooks_over(project):
-    project.write({".husky/commit-msg": ""})
-    assert "husky is not installed here yet" in project.cli("init").stdout
+    project.cli("init")
     husky(project)
     result = project.cli("doctor")
     assert result.code == 1 and ".husky/_" in result.stdout
     assert project.cli("init").code == project.cli("doctor").code == 0
+
+
+def test_a_project_that_uses_husky_stays_gated_when_husky_is_installed_later(project):
+    project.write({".husky/commit-msg": ""})
+    assert "husky is not installed here yet" in project.cli("init").stdout
+    husky(project)
+    project.commit({"app.py": "x = 1\n"})
+    assert project.run("git", "push", "origin", "feature").code == 0 and project.calls("review")
+    assert project.cli("doctor").code == 0
 
 
 @needs_old_git

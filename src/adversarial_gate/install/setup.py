@@ -93,10 +93,17 @@ class Setup:
     def note_managers(self) -> None:
         """husky and lefthook take the hooks over when they are installed, which `npm install` often does."""
         owners = {hooks.owner(self.hooks.folder / stage) for stage in _PURPOSE}
+        husky = self.git.root / ".husky"
         waiting = {
-            "husky": (self.git.root / ".husky").is_dir() and ".husky" not in self.hooks.folder.parts,
+            "husky": husky.is_dir() and ".husky" not in self.hooks.folder.parts,
             "lefthook": bool(self.hooks.lefthook_configs()) and "lefthook" not in owners,
         }
+        if waiting["husky"]:
+            # After the takeover nothing of ours would run, so nobody could be told.
+            for stage in ("pre-commit", "pre-push"):
+                if hooks.owner(husky / stage) == "nobody" and self._is_in_work_tree(husky / stage):
+                    purpose = f"{_PURPOSE[stage]}, once husky is installed"
+                    self.write(husky / stage, scripts.hook_file(stage).encode(), purpose, executable=True)
         for name in filter(waiting.get, waiting):
             self.done.append(
                 ("note", f"{name} is not installed here yet. Once it is, run `{NAME} init` again.")
