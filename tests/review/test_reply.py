@@ -1,6 +1,7 @@
 """The author argues, and a challenger rules again."""
 
 import json
+import os
 
 import pytest
 
@@ -36,7 +37,8 @@ def test_a_ruling_with_evidence_lifts_the_block_while_that_evidence_stands(chang
 
 
 def test_each_version_of_the_code_gets_one_ruling(changed, found):
-    assert changed.cli("reply", found, ARGUMENT).code == 1
+    first = changed.cli("reply", found, ARGUMENT)
+    assert first.code == 1 and first.stdout.endswith(f"{found} still blocks.\n")
     changed.script("beta", verdict=GUARD)
     again = changed.cli("reply", found, "In other words.")
     assert (again.code, len(changed.calls())) == (2, 4) and "this version" in again.stderr
@@ -50,3 +52,12 @@ def test_an_argument_is_no_evidence(changed, found):
     changed.script("beta", verdict={"verdict": "refuted", "quote": ARGUMENT})
     assert changed.cli("reply", found, ARGUMENT).code == 3
     assert changed.review()["gate"] == "fail"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Arguments are not bytes there.")
+def test_words_typed_in_another_encoding_are_kept(changed, found):
+    typed = os.fsdecode(b"Jamais vid\xe9")
+    assert changed.cli("reply", found, typed).code == 1
+    assert changed.review("--criteria", typed)["gate"] == "fail"
+    assert all("Jamais vid\\xe9" in call["prompt"] for call in changed.calls("review")[-2:])
+    assert changed.cli("learn", "add", typed, "--key", typed).code == 0

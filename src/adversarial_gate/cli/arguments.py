@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -11,6 +12,7 @@ from adversarial_gate.domain.config import Strategy
 from adversarial_gate.domain.findings import Threshold
 from adversarial_gate.domain.options import Options
 from adversarial_gate.resolve import ci
+from adversarial_gate.system.text import decode
 
 
 def new_parser(command: str, description: str) -> argparse.ArgumentParser:
@@ -37,8 +39,8 @@ def add_review(parser: argparse.ArgumentParser) -> None:
     add("--challenge", choices=get_args(Strategy), type=str.lower, help="how findings are challenged")
     add("--fast", action="store_true", help="low effort, and only gate-level findings are challenged")
     add("--prove", action="store_true", help="run model-written reproductions in a sandbox")
-    add("--criteria", metavar="TEXT", action="append", default=[], help="what to judge it by; repeatable")
-    add("--non-scope", metavar="TEXT", action="append", default=[], help="what to leave aside; repeatable")
+    for name, purpose in (("--criteria", "what to judge it by"), ("--non-scope", "what to leave aside")):
+        add(name, metavar="TEXT", type=words, action="append", default=[], help=f"{purpose}; repeatable")
     add(
         "--block-at",
         choices=get_args(Threshold),
@@ -88,6 +90,11 @@ def _text(value: str) -> str:
     if not value.strip():
         raise argparse.ArgumentTypeError("it is empty")
     return value
+
+
+def words(value: str) -> str:
+    """Text to store or send. Python keeps bytes that the locale lacks as surrogates, which JSON refuses."""
+    return decode(os.fsencode(value))
 
 
 def seconds(value: str) -> float:

@@ -30,7 +30,10 @@ def latest_review(session: Session) -> Report:
         here = (branch and report.branch == branch) or report.commit == head
         if here and report.subject in ("diff", "pull-request") and (report.answers or report.findings):
             return report
-    raise UsageError(f"No review of {branch or 'this commit'} is stored. {_AGAIN}")
+    raise UsageError(
+        f"No review of {branch or 'this commit'} is stored. {_AGAIN} "
+        "For a finding from CI, run `adversarial-review load REPORT.json` instead."
+    )
 
 
 def named_findings(session: Session, report: Report, names: Sequence[str]) -> list[Finding]:

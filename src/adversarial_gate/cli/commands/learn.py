@@ -23,12 +23,14 @@ def main(argv: Sequence[str]) -> int:
     parser = arguments.new_parser("learn", "Learnings about a file reach later reviews of it.")
     actions = parser.add_subparsers(required=True, metavar="add|search|forget")
     add = actions.add_parser("add", help="keep something that is not obvious from the code")
-    add.add_argument("insight")
+    add.add_argument("insight", type=arguments.words)
     add.add_argument(
         "--files", metavar="PATH", nargs="+", action="extend", default=[], help="files or folders"
     )
     add.add_argument("--type", choices=get_args(Type), type=str.lower, default="pattern")
-    add.add_argument("--key", help="a short name; a learning replaces an earlier one with its key")
+    add.add_argument(
+        "--key", type=arguments.words, help="a short name; a learning replaces an earlier one with its key"
+    )
     add.add_argument("--confidence", metavar="1-10", type=int, choices=range(1, 11), default=8)
     add.add_argument("--source", choices=get_args(Origin), type=str.lower, default="user-stated")
     add.add_argument("--shared", action="store_true", help=f"write it to {SHARED.name}, for you to commit")
@@ -39,7 +41,7 @@ def main(argv: Sequence[str]) -> int:
     search.add_argument("--format", choices=("terminal", "json"), default="terminal")
     search.set_defaults(action=_search)
     forget = actions.add_parser("forget", help="remove a learning")
-    forget.add_argument("key")
+    forget.add_argument("key", type=arguments.words)
     forget.set_defaults(action=_forget)
     args = parser.parse_args(argv)
     with open_session(Options()) as session:

@@ -31,7 +31,9 @@ def main(argv: Sequence[str]) -> int:
     parser = arguments.new_parser("reply", "Argue against a finding. A challenger rules again, on the code.")
     parser.epilog = "exit status: 0 it doesn't block, 1 it still blocks, 2 wrong usage, 3 nobody could rule"
     parser.add_argument("id", metavar="ID", help="a finding of the latest review")
-    parser.add_argument("text", metavar="TEXT", help="why it is wrong; point at the code that shows it")
+    parser.add_argument(
+        "text", metavar="TEXT", type=arguments.words, help="why it is wrong; point at the code that shows it"
+    )
     parser.add_argument("--config", metavar="FILE", type=Path, help="in place of the project's config")
     parser.add_argument("--timeout", metavar="SECONDS", type=arguments.seconds, help="the deadline")
     parser.add_argument("--format", choices=("terminal", "json"), type=str.lower, default="terminal")
@@ -46,7 +48,11 @@ def main(argv: Sequence[str]) -> int:
         if finding.status != "open":
             raise UsageError(f"{finding.id} is already {finding.status}.")
         finding = _answered(session, report, finding, session.secrets.scrub(args.text.strip()))
-    print(dumps(finding) if args.format == "json" else detail.render(finding, colour=wants_colour()), end="")
+    if args.format == "json":
+        print(dumps(finding), end="")
+    else:
+        effect = "still blocks" if finding.blocking else "doesn't block"
+        print(f"{detail.render(finding, colour=wants_colour())}\n{finding.id} {effect}.")
     return int(finding.blocking)
 
 
