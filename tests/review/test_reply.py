@@ -61,3 +61,4 @@ def test_words_typed_in_another_encoding_are_kept(changed, found):
     assert changed.review("--criteria", typed)["gate"] == "fail"
     assert all("Jamais vid\\xe9" in call["prompt"] for call in changed.calls("review")[-2:])
     assert changed.cli("learn", "add", typed, "--key", typed).code == 0
+    assert changed.cli("dismiss", found, "--reason", typed).code == 0

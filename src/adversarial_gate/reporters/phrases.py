@@ -160,7 +160,9 @@ def marks(finding: Finding) -> list[str]:
         "proven": finding.proven,
         "quoted code not found": not finding.anchored,
         "deleted code": finding.deleted,
-        "still open from an earlier run": finding.carried and finding.status == "open",
+        "still open from an earlier run": finding.carried
+        and finding.status == "open"
+        and not rejected(finding),
     }
     return [mark for mark, applies in said.items() if applies]
 

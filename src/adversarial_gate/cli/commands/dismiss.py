@@ -42,12 +42,14 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = arguments.new_parser("dismiss", "Stop a finding or a check hit from blocking.")
     parser.add_argument("id", metavar="ID", help="as the report gives it")
     action = parser.add_mutually_exclusive_group(required=True)
-    action.add_argument("--reason", metavar="TEXT", help="why it is wrong, or acceptable")
+    action.add_argument(
+        "--reason", metavar="TEXT", type=arguments.words, help="why it is wrong, or acceptable"
+    )
     action.add_argument("--undo", action="store_true", help="take the dismissal back")
     parser.add_argument("--shared", action="store_true", help=f"write it to {SHARED.name}, for you to commit")
     unseen = parser.add_argument_group("for a finding or a hit that this clone never saw, as CI prints them")
-    unseen.add_argument("--path", metavar="FILE")
-    unseen.add_argument("--title", metavar="TEXT")
+    unseen.add_argument("--path", metavar="FILE", type=arguments.words)
+    unseen.add_argument("--title", metavar="TEXT", type=arguments.words)
     unseen.add_argument("--check", metavar="NAME")
     args = parser.parse_args(argv)
     if not (args.undo or args.reason.strip()):
