@@ -79,6 +79,19 @@ def test_a_new_branch_is_measured_against_the_address_that_it_goes_to(project):
         assert push(project, "origin", "HEAD:refs/heads/topic")["gate"] == "fail"
 
 
+def test_a_clone_that_is_pointed_elsewhere_before_its_first_push_is_scanned_whole(project):
+    project.commit({"settings.py": f'key = "{TOKEN}"\n'})
+    project.commit({"settings.py": None})
+    project.git("push", "-q", "origin", "HEAD:main")
+    project.git("clone", "-q", str(project.remote), "../clone")
+    project.git("init", "-q", "--bare", "../public.git")
+    clone = project.at(project.folder / "clone")
+    clone.git("remote", "set-url", "origin", str(project.folder / "public.git"))
+    assert clone.cli("init").code == 0
+    result = clone.run("git", "push", "origin", "HEAD:refs/heads/topic")
+    assert result.code == 1 and "[secret]" in result.output
+
+
 def test_a_branch_of_the_old_address_is_not_at_the_new_one_on_a_retry_either(project):
     project.commit({"settings.py": f'key = "{TOKEN}"\n'})
     project.git("push", "-q", "origin", "HEAD:refs/heads/internal")

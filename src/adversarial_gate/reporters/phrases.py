@@ -155,14 +155,13 @@ def provenance(finding: Finding) -> str:
 
 def marks(finding: Finding) -> list[str]:
     """What sets a finding apart, other than whether it blocks."""
+    stands = finding.status == "open" and not rejected(finding)
     said = {
         finding.status: finding.status != "open",
         "proven": finding.proven,
         "quoted code not found": not finding.anchored,
         "deleted code": finding.deleted,
-        "still open from an earlier run": finding.carried
-        and finding.status == "open"
-        and not rejected(finding),
+        "still open from an earlier run": finding.carried and stands,
     }
     return [mark for mark, applies in said.items() if applies]
 

@@ -103,7 +103,7 @@ class Destination:
         gone = {push.branch for push in pushes if not push.old} & tracked.keys()
         # Git keeps tracking branches when a remote's URL changes, so the last push's address is stored.
         name, address = f"remotes/{digest(self._remote)}", digest(_place(url))
-        moved = bool(url) and store.read(name, str) not in (None, address)
+        moved = bool(url) and (store.read(name, str) or self._cloned_from()) not in (None, address)
         if moved or any(map(self.is_long_lived, gone)):
             tips = self._ask(url or self._named)
             if self._branches.commits(list(tracked.values()), list(tips.values())):
@@ -114,6 +114,12 @@ class Destination:
         if url:
             store.write(name, address)
         return tips
+
+    def _cloned_from(self) -> str | None:
+        """Before the first push, only git's log of the clone knows an earlier address."""
+        log = self._branches.git.maybe("reflog", "--format=%gs", f"refs/remotes/{self._remote}/HEAD", "--")
+        cloned = re.search("(?m)^clone: from (.*)", log or "")
+        return digest(_place(cloned[1])) if cloned else None
 
     def _ask(self, url: str) -> dict[str, str]:
         deadline = min(self._branches.deadline, time.monotonic() + _ASKING_SECONDS)
