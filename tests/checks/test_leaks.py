@@ -189,6 +189,7 @@ def test_a_file_that_only_holds_a_login_blocks_however_weak(bare):
         "config/master.key": "3bb230dcd5d7e3e69e3bf8d7b67832c2",
         ".pgpass": "# Staging\r\ndb.internal:5432:*:shop:marigolds\r\n",
         ".netrc": "machine api.internal\n  login me\n  password daffodils\n",
+        ".docker/config.json": '{"auths": {"r.internal": {"auth": "c2hvcDptYXJpZ29sZHM="}}}',
     }
     passed = {".env": "DEBUG=1\nDB_PASSWORD=postgres\n", "a/.pgpass": "db:5432:*:shop:${PGPASSWORD}\n"}
     hits, _ = check(change(bare, {}, blocked | passed))

@@ -402,3 +402,44 @@ def test_a_guard_that_is_still_missing_is_no_repair(bare):
     bare.script("beta", verdict="fixed")
     bare.commit({"stats.py": f"def mean(values):\n{BUG}\n" + numbered(21)})
     assert state(bare.review()) == ("fail", ["open"])
+
+
+@pytest.mark.parametrize("between", [2, 60])
+def test_a_claim_that_was_joined_to_another_outlasts_the_others_line(project, between):
+    rest = numbered(between) + "second = 1 / 0\n"
+    project.commit({"a.py": "first = 1 / 0\n" + rest})
+    project.script("alpha", findings=[finding("a.py", "first", "P0"), finding("a.py", "second", title="Two")])
+    first = project.review("--no-state")["findings"][0]["id"]
+    project.script("beta", verdicts={"Two": {"verdict": "upheld", "same_as": first}})
+    assert state(project.review()) == state(project.review()) == ("fail", ["open"])
+    project.script("alpha")
+    project.commit({"a.py": rest})
+    assert project.review()["gate"] == "fail"
+
+
+def test_new_code_next_to_a_reverted_hunk_is_not_blocked(bare):
+    base = "def load(key):\n    if not key:\n        return None\n    value = STORE[key]\n    return value\n"
+    bare.start(bare.panel("alpha", "beta"), {"a.py": base})
+    bare.commit({"a.py": base.replace("    return value", "    return None\n    return value")})
+    bare.script("alpha", findings=[finding("a.py", "return None")])
+    assert bare.review()["gate"] == "fail"
+    bare.script("alpha")
+    bare.git("reset", "-q", "--hard", "main")
+    bare.commit({"a.py": f"{numbered(5)}{base}\n\ndef nothing():\n    return None\n"})
+    assert push(bare)["gate"] == "pass"
+
+
+def test_silence_in_a_deeper_review_drops_no_claim_that_awaits_its_ruling(changed):
+    raise_bug(changed)
+    changed.script("beta", faults={"challenge": "down"})
+    assert changed.review()["gate"] == "incomplete"
+    changed.script("alpha")
+    changed.script("beta")
+    assert state(changed.review("--tier", "deep")) == ("fail", ["open"])
+
+
+def test_a_comment_at_the_end_of_an_added_line_refutes_nothing(project):
+    project.commit({"stats.py": CODE + "LIMIT = 1  # The list is never empty.\n"})
+    raise_bug(project)
+    project.script("beta", verdict={"verdict": "refuted", "quote": "# The list is never empty."})
+    assert project.review()["gate"] == "incomplete"

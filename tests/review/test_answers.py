@@ -55,6 +55,8 @@ def test_a_claim_is_found_in_what_surrounds_it(text):
         "[]",
         f"I could not review. The format would be {EMPTY} but I had no access.",
         f"<think>\n{EMPTY}\n",
+        f"[THINK]\n{EMPTY}\nWait, the",
+        f"<thought>\n{EMPTY}\nWait, the",
         '{"error": "overloaded", "findings": []}',
         '{"findings": [], "summary": "I could not read the diff"}',
         '{"findings": [], "unread": "No diff."}',

@@ -12,7 +12,7 @@ from adversarial_gate.domain.findings import Harm, Reach, Severity, Verdict
 SIZE_LIMIT = 1_000_000
 MOST_FINDINGS = 200
 _MOST_OPENINGS = 1000
-_OPENING = re.compile(r'\{\s*"|\[\s*\{|<(/?)(think|thinking|reasoning)>')
+_OPENING = re.compile(r'\{\s*"|\[\s*\{|[<\[](/?)((?i:think|thinking|thought|reasoning)[>\]])')
 _CUT_OFF = "the answer was cut off, or its JSON is malformed"
 _MALFORMED = "these findings lack a `severity` of P0 to P3, or a title"
 _ADMISSION = re.compile(
@@ -186,7 +186,7 @@ def _scan(text: str, key: str) -> tuple[list[Any], str, bool]:
             values = [v for v in values if key == "findings" and (isinstance(v, list) or v.get(key))]
             prose, cut_off = "", False
         elif opening[2]:
-            position = text.find(f"</{opening[2]}>", start) + 1
+            position = text.find(f"{text[start]}/{opening[2]}", start) + 1
             if not position:
                 break
         else:

@@ -64,7 +64,8 @@ def remember(
     """
     threshold: Threshold = "P2" if assignment.threshold == "P2" else "P1"
     _, findings = gate.decide(claims, (), (), assignment.tier, threshold)
-    groups = {finding.id: finding for finding in findings}
+    parts = [part for finding in findings for part in _by_hunk(assignment, finding, claims, threshold)]
+    groups = {finding.id: finding for finding in parts}
     carried = {claim.id: claim for claim in claims if claim.carried}
     for standing in known:
         if standing.listed and (claim := carried.get(standing.finding.id)):
@@ -72,9 +73,10 @@ def remember(
             blocker = _updated(assignment, standing.blocker, replace(claim, sources=sources))
             if blocker != standing.blocker:
                 store.write(standing.name, blocker, durable=True)
-    for finding in findings:
+    for finding in groups.values():
         if finding.blocking and not finding.carried:
-            _open(assignment, store, finding, assignment.target.head)
+            joined = [claim for claim in claims if claim.anchored and _is_part_of(claim, finding)]
+            _open(assignment, store, finding, assignment.target.head, joined)
     return findings
 
 
@@ -93,6 +95,27 @@ def adopt(assignment: Assignment, store: Store, report: Report) -> list[Finding]
     return findings
 
 
+def _by_hunk(
+    assignment: Assignment, group: Finding, claims: Sequence[Finding], threshold: Threshold
+) -> list[Finding]:
+    """A claim that blocks in another hunk is a blocker of its own, so that it outlasts its group's hunk."""
+    others = [claim for claim in claims if group.blocking and _is_part_of(claim, group)]
+    footprint = assignment.edits.footprint
+    elsewhere = [claim for claim in others if not footprint(claim).cause <= footprint(group).hunk]
+    apart = [
+        replace(claim, blocking=True)
+        for claim in map(gate.weigh, elsewhere)
+        if gate.blocks(claim, assignment.tier, threshold)
+    ]
+    taken = {source for claim in apart for source in claim.sources}
+    return [replace(group, sources=tuple(s for s in group.sources if s not in taken)), *apart]
+
+
+def _is_part_of(claim: Finding, group: Finding) -> bool:
+    """Whether a challenger joined it to the claim that speaks for the group."""
+    return claim.id != group.id and any(source in group.sources for source in claim.sources)
+
+
 def _branch(assignment: Assignment) -> str:
     return assignment.target.branch or f"detached in {assignment.change.head.git.git_dir.name}"
 
@@ -103,8 +126,8 @@ def _standing(assignment: Assignment, name: str, blocker: Blocker, footprint: Fo
     fixed = Standing(name, blocker, replace(finding, status="fixed", note=blocker.finding.note))
     closed_here = blocker.closed_on == assignment.content.key
     same_work = blocker.branch == _branch(assignment) or blocker.commit in target.commits
-    edit = edits.find(footprint, finding, same_work=same_work)
-    edit = edit or edits.find_rewritten(footprint, finding, same_work=same_work)
+    held = edits.find(footprint, finding, same_work=same_work)
+    edit = held or edits.find_rewritten(footprint, finding, same_work=same_work)
     if edit is None:
         gone = closed_here or (same_work and not blocker.closed_on and _is_gone(assignment, finding))
         return replace(fixed, finding=replace(fixed.finding, note="Its hunk is gone.")) if gone else None
@@ -113,7 +136,11 @@ def _standing(assignment: Assignment, name: str, blocker: Blocker, footprint: Fo
     rulings = tuple(ruling for ruling in finding.rulings if ruling.role not in ("recheck", "reply"))
     if finding.proof and blocker.head != target.head:
         finding = replace(finding, proof=replace(finding.proof, proven=False, reason=NOT_RUN_HERE))
-    return Standing(name, blocker, relocated(replace(finding, rulings=rulings), edit, assignment.anchors)[0])
+    if held or not finding.anchored:
+        finding, _ = relocated(finding, edit, assignment.anchors)
+    else:  # Its line was rewritten, so any copy of its quote is other code.
+        finding = replace(finding, path=edit.path, line=edit.line, end_line=edit.line)
+    return Standing(name, blocker, replace(finding, rulings=rulings))
 
 
 def _is_gone(assignment: Assignment, finding: Finding) -> bool:
@@ -134,8 +161,15 @@ def _repair_stands(assignment: Assignment, blocker: Blocker) -> bool:
     return any(holds(assignment.code.head_lines(one), code.split("\n")) for one in paths)
 
 
-def _open(assignment: Assignment, store: Store, finding: Finding, raised_on: str) -> None:
+def _open(
+    assignment: Assignment, store: Store, finding: Finding, raised_on: str, joined: Sequence[Finding] = ()
+) -> None:
     target, footprint = assignment.target, assignment.edits.footprint(finding)
+    for other in map(assignment.edits.footprint, joined):
+        if other.cause <= footprint.hunk:
+            footprint = Footprint(
+                footprint.cause | other.cause, footprint.hunk, footprint.beside | other.beside
+            )
     blocker = Blocker(
         finding=finding,
         branch=_branch(assignment),

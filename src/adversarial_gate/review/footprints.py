@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -119,8 +120,12 @@ class Edits:
         elif not same_work:
             return None
 
+        still_edited = [path for path in paths if not self._is_undone(footprint, path)]
+
         def new_at(places: Iterable[str | int]) -> list[Edit]:
-            edits = (e for path in paths for place in places for e in self._added_at(path).get(place, ()))
+            edits = (
+                e for path in still_edited for place in places for e in self._added_at(path).get(place, ())
+            )
             return [edit for edit in edits if edit.mark not in footprint.hunk]
 
         found = new_at(footprint.beside)
@@ -129,6 +134,15 @@ class Edits:
             added = (edit for path in paths or self._files for edit in self._of(path) if edit.mark[0] == "+")
             found = _alike(finding.quote, (edit for edit in added if edit.mark not in footprint.hunk))
         return _nearest(found or new_at([finding.line]), finding)
+
+    def _is_undone(self, footprint: Footprint, path: str) -> bool:
+        """Whether nothing new stands between the two unchanged lines that were around the quoted ones."""
+        around = footprint.beside - {mark[1:] for mark in footprint.hunk}
+        if len(around) != 2:
+            return False
+        lines = map(_digest, filter(_has_words, split_lines(self._files[path].new_text)))
+        kept = [line for line in lines if f"-{line}" not in footprint.hunk]
+        return all(kept.count(line) == 1 for line in around) and around in map(frozenset, pairwise(kept))
 
     def _was_called(self, path: str, name: str) -> bool:
         return name in (path, self._files[path].old_path)

@@ -57,14 +57,22 @@ def recall(assignment: Assignment, panel: Panel, reuse: Reuse) -> tuple[Pass, ..
     passes = []
     for brief in ("review", "checklist") if assignment.tier == "deep" else ("review",):
         for member in panel.reviewers:
-            efforts = _EFFORTS[_EFFORTS.index(assignment.effort) :]
-            groups = [digest(member.key, assignment.prompts.key(brief), effort) for effort in efforts]
+            by_effort = [digest(member.key, assignment.prompts.key(brief), effort) for effort in _EFFORTS]
+            level = _EFFORTS.index(assignment.effort)
+            lighter, groups = by_effort[:level], by_effort[level:]
             start = reuse.start(groups)
             unread = frozenset(file.path for file in start.todo)
             one = Pass(reviewer=member.name, brief=brief, group=groups[0], start=start, unread=unread)
             if earlier := start.earlier:
                 claims = earlier.claims if start.exact else tuple(_still_held(assignment, earlier))
                 one = replace(one, claims=claims, answers=earlier.answers, models=earlier.models)
+            # A lighter review saves no reading, but silence in this one must not drop what it raised.
+            if not start.exact and (light := reuse.start(lighter).earlier):
+                held = {claim.finding.sources for claim in one.claims}
+                raised = (claim for claim in _still_held(assignment, light) if claim.finding.is_serious)
+                one = replace(
+                    one, claims=(*one.claims, *(c for c in raised if c.finding.sources not in held))
+                )
             passes.append(one)
     return tuple(passes)
 

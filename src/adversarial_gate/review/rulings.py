@@ -96,7 +96,9 @@ def _evidence(assignment: Assignment, claim: Finding, opinion: Opinion) -> Place
         return None
     place = assignment.anchors.exact([opinion.path or "", claim.path], quote, claim.line)
     if place and place.changed and not assignment.target.whole_files and place.quote != claim.quote:
-        return place if _code_lines(place.path, place.quote.split("\n")) else None
+        # The opinion may quote only the comment at the end of a line of code.
+        is_code = all(_code_lines(place.path, text.split("\n")) for text in (place.quote, quote))
+        return place if is_code else None
     return place
 
 

@@ -81,6 +81,8 @@ def _logins(path: str, text: str, scanned: list[Span]) -> list[tuple[int, int]]:
     """In a file that exists only to hold a login or a key, even a weak one is real."""
     if _is_named(path, r"\.?pgpass(\.conf)?"):
         return [match.span(1) for match in re.finditer(_PGPASS, text)]
+    if _is_named(path, r"\.dockercfg | \.docker/config\.json"):
+        return [match.span(1) for match in re.finditer(r'"auth"\s*:\s*"([^"]+)"', text)]
     if _is_named(path, _LOGIN_FILE):
         return [(span.start, span.end) for span in scanned if span.kind.endswith(("password", "generic-key"))]
     alone = re.fullmatch(r"\s*(\S{8,1000})\s*", text)
