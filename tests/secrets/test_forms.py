@@ -47,6 +47,8 @@ $PW = ConvertTo-SecureString "§" -AsPlainText
 <string name="api_secret">§</string>
 <key>PW</key>↵<string>§</string>
 <PW><![CDATA[§]]></PW>
+<PW>↵  §↵</PW>
+PW = <<~TEXT↵  §↵TEXT
 PW: >-↵  §
 [db]↵PW = §
 requirepass §

@@ -90,7 +90,7 @@ _BOUND = re.compile(
         | [ ](?i:is|by|to)(?=[ :]):? | \r?\n[ ]{{1,40}}-[ ] | [ \t] )
     (?P<gap> [\s(\[\\]{{0,80}}?
         (?: (?:new[ ])?[\w.:\[\]-]{{0,24}}(?i:byte|str|secret|from|encode)\w{{0,8}}[( ](?=\w?[\"'])
-        | <!\[CDATA\[ )? )
+        | <!\[CDATA\[ | (?P<heredoc><<[<~-]?["']?\w{{1,20}}["']?\r?\n[ \t]{{0,40}}) )? )
     {_LITERAL}""",
     re.VERBOSE,
 )
@@ -196,7 +196,7 @@ def _bound(
             end = start + len(re.split(r"\}|\]\]", match["bare"])[0])
         elif setting and setting.start(1) == start and _starts_line(text, name_start):
             end = setting.end(1)
-        elif not _is_literal(text, name, match, is_settings):
+        elif not match.groupdict().get("heredoc") and not _is_literal(text, name, match, is_settings):
             return None
         elif text.endswith(("?", "&"), 0, name_start):
             end = start + len(match["bare"].partition("&")[0])
@@ -248,7 +248,7 @@ def _is_literal(text: str, name: str, match: re.Match[str], is_settings: bool) -
     value, gap, (start, end) = match["bare"], match["gap"], match.span("bare")
     sign = re.sub(r"\w+|[\s\"']|^[?:](?==$)", "", match["operator"].strip())
     if sign in (">", "<>"):
-        return text.startswith("</", end)
+        return text[end : end + 80].lstrip().startswith("</")
     is_last = bool(_LAST_ON_LINE.match(text, end))
     if (
         is_last
