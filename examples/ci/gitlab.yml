@@ -44,8 +44,37 @@ adversarial-review:
       token=${GITLAB_TOKEN:-}
       unset GITLAB_TOKEN
 
+      # The label accepts the commit that it was added on, and no later one.
+      is_accepted() {
+        case ",$CI_MERGE_REQUEST_LABELS," in *,accept-dismissals,*) ;; *) return 1 ;; esac
+        GITLAB_TOKEN=$token python -I - <<'PYTHON'
+      import os, sys
+      from datetime import datetime
+      import gitlab
+
+      env = os.environ
+      if not env["GITLAB_TOKEN"]:
+          sys.exit("The label accept-dismissals counts only with GITLAB_TOKEN, which tells when it was added.")
+      client = gitlab.Gitlab(env["CI_SERVER_URL"], private_token=env["GITLAB_TOKEN"], timeout=30)
+      project = client.projects.get(env["CI_MERGE_REQUEST_PROJECT_ID"], lazy=True)
+      request = project.mergerequests.get(env["CI_MERGE_REQUEST_IID"], lazy=True)
+      commit = env.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or env["CI_COMMIT_SHA"]
+      pushed = [
+          datetime.fromisoformat(version.created_at)
+          for version in request.diffs.list(get_all=True)
+          if version.head_commit_sha == commit
+      ]
+      labelled = [
+          datetime.fromisoformat(event.created_at)
+          for event in request.resourcelabelevents.list(get_all=True)
+          if event.action == "add" and event.label and event.label["name"] == "accept-dismissals"
+      ]
+      if not pushed or not labelled or max(labelled) < max(pushed):
+          sys.exit("The label accept-dismissals is older than this commit. Remove it and add it again.")
+      PYTHON
+      }
       set --
-      case ",$CI_MERGE_REQUEST_LABELS," in *,accept-dismissals,*) set -- --accept-dismissals ;; esac
+      if is_accepted; then set -- --accept-dismissals; fi
       status=0
       adversarial-review "$@" --format gitlab --output gl-code-quality-report.json || status=$?
       case $status in 0 | 1 | 3)

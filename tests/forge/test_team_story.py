@@ -27,9 +27,14 @@ def on_github(runner, forge):
 
 
 def on_gitlab(runner, forge):
-    return lambda labelled: gitlab(
-        runner, **forge.env, CI_MERGE_REQUEST_LABELS="accept-dismissals" if labelled else ""
-    )
+    def run(labelled):
+        if labelled:
+            forge.label("accept-dismissals")
+        else:
+            forge.pushed()
+        return gitlab(runner, **forge.env, CI_MERGE_REQUEST_LABELS="accept-dismissals" if labelled else "")
+
+    return run
 
 
 def copy_command(body):

@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from adversarial_gate.testing import finding
+from support.forges import GitLab
 from support.recipes import ACTION, COMMENT, GITLAB, INSTALL, REVIEW, ROOT, WORKFLOW, Job, gitlab
 
 CODE = {"app.py": "def mean(xs):\n    return sum(xs) / len(xs)\n"}
@@ -193,14 +194,47 @@ def test_the_action_refuses_bad_input_and_pull_request_target(project):
         assert result.code == 2 and words in result.stdout
 
 
-def test_gitlab_takes_the_label_and_refuses_committed_state(bare):
+def test_gitlabs_label_accepts_only_the_commit_that_it_was_added_on(bare):
+    bare.start(bare.panel("alpha") + RULE)
+    dismiss_in_the_change(bare)
+    with GitLab(bare) as forge:
+
+        def run(**env):
+            return gitlab(bare, **forge.env | env, CI_MERGE_REQUEST_LABELS="bug,accept-dismissals")
+
+        def push():
+            bare.git("push", "-q", "origin", "feature")
+            forge.pushed()
+
+        push()
+        for name in (None, "bug", "accept-dismissals"):
+            forge.label(name)
+        assert run().code == 0
+        tokenless = run(GITLAB_TOKEN="")
+        assert tokenless.code == 1 and "counts only with GITLAB_TOKEN" in tokenless.output
+        assert run(GITLAB_TOKEN="expired").code == 1
+
+        bare.write({"later.py": "later = 1\n"})
+        bare.git("add", "later.py")
+        bare.git("commit", "-qm", "Later")
+        push()
+        forge.label("bug")
+        later = run()
+        assert later.code == 1 and "older than this commit" in later.output
+        forge.label("accept-dismissals", "remove")
+        forge.label("accept-dismissals")
+        assert run().code == 0
+    [cached] = GITLAB["adversarial-review"]["cache"]["paths"]
+    assert any((bare.root / cached).rglob("answers/*.json"))
+
+
+def test_gitlab_takes_no_other_label_and_refuses_committed_state(bare):
     bare.start(bare.panel("alpha") + RULE)
     dismiss_in_the_change(bare)
     assert gitlab(bare, CI_MERGE_REQUEST_LABELS="do-not-accept-dismissals").code == 1
     [entry] = json.loads((bare.root / "gl-code-quality-report.json").read_text())
     assert (entry["severity"], entry["location"]["path"]) == ("blocker", "app.py")
-    assert gitlab(bare, CI_MERGE_REQUEST_LABELS="bug,accept-dismissals").code == 0
     [cached] = GITLAB["adversarial-review"]["cache"]["paths"]
-    assert any((bare.root / cached).rglob("answers/*.json"))
+    assert any((bare.root / cached).rglob("checks/*.json"))
     bare.commit({})
     assert gitlab(bare).code == 2 and not (bare.root / cached).exists()

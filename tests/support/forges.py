@@ -221,10 +221,26 @@ class GitHub(Forge):
 
 
 class GitLab(Forge):
+    def __init__(self, project):
+        super().__init__(project)
+        self.versions, self.label_events = [], []
+
     @property
     def env(self):
         names = {"CI_MERGE_REQUEST_PROJECT_ID": "1", "CI_MERGE_REQUEST_IID": "7"}
         return {**names, "CI_SERVER_URL": self.url, "GITLAB_TOKEN": "dummy-token"}
+
+    def pushed(self):
+        """Each push makes a version of the diff. They are listed newest first."""
+        self.versions.insert(0, {**self._event(), "head_commit_sha": self.head()})
+
+    def label(self, name, action="add"):
+        """The event of a label that was deleted since has none."""
+        self.label_events.append({**self._event(), "action": action, "label": name and {"name": name}})
+
+    def _event(self):
+        number = len(self.versions) + len(self.label_events)
+        return {"id": number, "created_at": f"2027-01-01T10:{number:02}:00.000Z"}
 
     def route(self, method, path, query, sent):
         if path == "/api/v4/user":
@@ -235,6 +251,10 @@ class GitLab(Forge):
             case "GET", "7", "diffs":
                 files = [{"old_path": o, "new_path": n, "diff": d} for (o, n), d in self.diffs().items()]
                 return self.page(files, path, query)
+            case "GET", "7", "versions":
+                return self.page(self.versions, path, query)
+            case "GET", "7", "resource_label_events":
+                return self.page(self.label_events, path, query)
             case "GET", "7", "discussions":
                 return self.page([self.discussion(number) for number in range(len(self.notes))], path, query)
             case "POST", "7", "notes":

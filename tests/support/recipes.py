@@ -1,6 +1,8 @@
 """The Action's and the GitLab job's own shell code, run on a scratch repository."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 import yaml
@@ -53,8 +55,14 @@ class Job:
 def gitlab(project, **env):
     job = GITLAB["adversarial-review"]
     project.expose("mkdir", "mktemp", "rm")
+    image = project.folder / "image"
+    image.mkdir(exist_ok=True)
+    (image / "python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    (image / "python").chmod(0o755)
     runner = {
         "GITLAB_CI": "true",
+        "CI_COMMIT_SHA": project.git("rev-parse", "HEAD"),
+        "PATH": f"{project.env['PATH']}{os.pathsep}{image}",
         "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
         "CI_MERGE_REQUEST_PROJECT_ID": "1",
         "CI_MERGE_REQUEST_SOURCE_PROJECT_ID": "1",
