@@ -1,11 +1,12 @@
 """Secrets that a change adds: in its files, in any of its commits, or in a commit's or a tag's message."""
 
+import contextlib
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
-from adversarial_gate.checks import additions
+from adversarial_gate.checks import additions, archives
 from adversarial_gate.checks.additions import Edit
 from adversarial_gate.checks.base import INLINE, allows, in_time
 from adversarial_gate.domain.change import Target
@@ -127,10 +128,13 @@ class _Search:
         if content.binary and not commit and is_credential_file(edit.path):
             message = "By its name this file holds credentials, but it is binary and can't be checked."
             yield _Leak(Place("", edit.path, 0, "", "", "", ""), message, False, message)
-        if not self._may_add_secret(edit, content):
+        is_archive = archives.is_archive(content)
+        if not is_archive and not self._may_add_secret(edit, content):
             self._clean.add(edit)
             return
         found = self._new_secrets(commit, edit.path, edit.new, content)
+        if is_archive:
+            found = chain(self._in_archive(commit, edit.path, edit.new, content), found)
         yield from self._without_copies(list(islice(found, _MOST_IN_A_FILE)), commit)
         if rest := {leak.blocking for leak in found}:
             message = f"This file adds more than {_MOST_IN_A_FILE} secrets. The rest are not listed."
@@ -176,6 +180,24 @@ class _Search:
                     span.grade == Grade.CERTAIN,
                 )
 
+    def _in_archive(self, commit: str, path: str, entry: Entry, content: Content) -> Iterator[_Leak]:
+        try:
+            for name, text, spans in self._unpacked(path, entry, content):
+                for span, values in _secrets(text, spans, Grade.CERTAIN):
+                    if self._is_old(values):
+                        continue
+                    place = _place(commit, path, 0, text, span)
+                    message = f"{_message(place, span.grade)} It is in the archive's {name[:200]}."
+                    blocking = _blocks(path, span) and _blocks(name, span)
+                    yield _Leak(place, _evidence(values), blocking, message)
+        except archives.CannotOpen as error:
+            message = (
+                f"This archive could not be scanned for secrets: {error}. "
+                "Remove it, or look through it yourself and dismiss this."
+            )
+            # Tests hold damaged archives on purpose.
+            yield _Leak(Place(commit, path, 0, "", "", "", ""), entry.blob, not _TESTS.search(path), message)
+
     def _in_message(self, id: str, name: str, advice: str) -> Iterator[_Leak]:
         in_time(self._deadline, "secret")
         entry = Entry("", id)
@@ -195,12 +217,20 @@ class _Search:
             spans = scanner.scan(text) if content.too_large else self._secrets.spans(entry, text, path)
             yield line, text, spans
 
+    def _unpacked(self, path: str, entry: Entry, content: Content) -> Iterator[tuple[str, str, list[Span]]]:
+        for name, text in archives.windows(self._git, path, entry, content):
+            in_time(self._deadline, "secret")
+            yield name, text, scanner.scan(text)
+
     def _is_old(self, values: list[str]) -> bool:
         """Whether the secret only stayed, or moved here from a file that was changed or deleted."""
         while self._old_files and not self._old_values.issuperset(values):
             path, entry = self._old_files.pop()
-            for _, text, spans in self._scanned(path, entry, tree.read(self._git, path, entry)):
-                self._old_values.update(text[span.start : span.end] for span in spans)
+            content = tree.read(self._git, path, entry)
+            unpacked = self._unpacked(path, entry, content) if archives.is_archive(content) else ()
+            with contextlib.suppress(archives.CannotOpen):  # Then it excuses no secret.
+                for _, text, spans in chain(self._scanned(path, entry, content), unpacked):
+                    self._old_values.update(text[span.start : span.end] for span in spans)
         return self._old_values.issuperset(values)
 
 

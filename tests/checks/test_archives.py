@@ -1,0 +1,105 @@
+"""Secrets inside archives."""
+
+import bz2
+import gzip
+import io
+import lzma
+import random
+import tarfile
+import zipfile
+
+from adversarial_gate.checks import archives
+from adversarial_gate.system import tree
+from support.checking import change, check
+from support.fake_secrets import fake, fakes
+
+FILLER = b"An ordinary line.\n" * 50
+SECRET = FILLER + fake().text.encode()
+
+
+def zipped(files):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return out.getvalue()
+
+
+def tarred(name, data):
+    out, member = io.BytesIO(), tarfile.TarInfo(name)
+    member.size = len(data)
+    with tarfile.open(fileobj=out, mode="w:gz") as archive:
+        archive.addfile(member, io.BytesIO(data))
+    return out.getvalue()
+
+
+def every_format(data):
+    return {
+        "app.jar": zipped({"conf/app.properties": data}),
+        "export": zipped({"a.txt": data}),
+        "dump.sql.gz": gzip.compress(data),
+        "dump.sql.bz2": bz2.compress(data),
+        "dump.sql.xz": lzma.compress(data),
+        "backup.tgz": tarred("home/.env", data),
+        "nested.zip": zipped({"inner.tar.gz": tarred("a.txt", data)}),
+    }
+
+
+def outcomes(project, before, after):
+    hits, gaps = check(change(project, before, after))
+    assert gaps == []
+    return {hit.path: hit.blocking for hit in hits}
+
+
+def test_a_key_blocks_in_every_format_and_the_member_is_named(bare):
+    files = every_format(SECRET)
+    hits, _ = check(change(bare, {}, files))
+    assert sorted(hit.path for hit in hits if hit.blocking) == sorted(files)
+    assert "conf/app.properties" in next(hit.message for hit in hits if hit.path == "app.jar")
+    assert fake().value not in repr(hits)
+
+
+def test_an_archive_without_a_key_passes(bare):
+    assert outcomes(bare, {}, every_format(FILLER)) == {}
+
+
+def test_only_a_new_key_blocks(bare):
+    other = fake(seed=1).text
+    before = {
+        "same.zip": zipped({"a": SECRET}),
+        "more.zip": zipped({"a": SECRET}),
+        "was-bad.zip": b"PK\3\4\0",
+    }
+    after = {
+        "same.zip": zipped({"a": SECRET, "b": FILLER}),
+        "more.zip": zipped({"a": SECRET, "b": other}),
+        "was-bad.zip": zipped({"a": FILLER}),
+    }
+    assert outcomes(bare, before, after) == {"more.zip": True}
+
+
+def test_a_private_key_among_an_archives_tests_only_warns(bare):
+    key = next(one.text for one in fakes() if "PRIVATE KEY" in one.text)
+    files = {"lib.zip": zipped({"lib/tests/a.pem": key}), "deploy.zip": zipped({"etc/a.pem": key})}
+    assert outcomes(bare, {}, files) == {"lib.zip": False, "deploy.zip": True}
+
+
+def test_an_archive_that_cannot_be_opened_blocks_outside_tests(bare, monkeypatch):
+    monkeypatch.setattr(archives, "_MOST_BYTES", 10_000)
+    cut = zipped({"a": FILLER})[:60]
+    files = {
+        "cut.zip": cut,
+        "bomb.gz": gzip.compress(bytes(20_000)),
+        "large.gz": gzip.compress(random.Random(0).randbytes(20_000)),
+        "tests/cut.zip": cut,
+    }
+    assert outcomes(bare, {}, files) == dict.fromkeys(files, True) | {"tests/cut.zip": False}
+
+
+def test_a_key_deep_in_a_large_archive_blocks(bare, monkeypatch):
+    monkeypatch.setattr(tree, "FILE_LIMIT", 20_000)
+    noise = random.Random(0).randbytes(30_000)
+    across_two_windows = b"\n" * (1_000_000 - 30) + fake().text.encode()
+    assert outcomes(bare, {}, {"a.zip": zipped({"noise": noise, "log": across_two_windows})}) == {
+        "a.zip": True
+    }
