@@ -36,6 +36,13 @@ def test_no_kind_of_file_exempts_a_secret(bare):
     assert {(hit.path, hit.line) for hit in hits if hit.blocking} == {("a.db", 0), *((n, 1) for n in names)}
 
 
+def test_a_key_in_a_new_files_name_blocks_and_is_not_quoted(bare):
+    name = f"notes/{fake().value}.txt"
+    hashed = "dist/app.3f9a1c7be04d52f86a17c9d0e4b3a5f27c81d6e9.js"
+    hits, _ = check(change(bare, {}, {name: "x\n", hashed: "x\n"}))
+    assert [hit.blocking for hit in hits] == [True] and fake().value not in repr(hits)
+
+
 def test_only_the_paths_of_tests_excuse_a_private_key():
     key = Span(0, 1, PRIVATE_KEY, Grade.CERTAIN)
     live = ["deploy/cloudformation-template.yaml", "infra/launch_template.tf", "ops/db-snapshots/id_rsa"]

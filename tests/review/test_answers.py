@@ -83,6 +83,11 @@ def test_no_findings_is_a_good_answer(text):
     assert is_clean(text)
 
 
+def test_claims_under_another_key_are_not_an_empty_review():
+    answer = parse(json.dumps({"findings": [], "read": ["a.py"], "issues": [CLAIM]}), ReviewAnswer)
+    assert [claim.title for claim in answer.findings] == ["T"]
+
+
 def test_a_damaged_answer_is_never_an_empty_review():
     rng = random.Random(4)
     assert not any(is_clean(ANSWER[:length]) for length in range(len(ANSWER)))

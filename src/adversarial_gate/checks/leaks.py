@@ -1,4 +1,4 @@
-"""Secrets that a change adds: in its files, in any of its commits, or in a commit's or a tag's message."""
+"""Secrets that a change adds: in its files or their names, in any of its commits, or in a message."""
 
 import contextlib
 import re
@@ -36,6 +36,7 @@ _DOCS = re.compile(
     r"|(^|/)(\.devcontainer/|factories/|benchmarks?/|seeds?[./]|(openapi|swagger|dev|development)\.(?!env)\w+$)|compose[._-](dev|ci|test)"
 )
 _REWRITE = "It would still be pushed. Rewrite that commit, and revoke the secret if it is real."
+_RENAME = "Rename it in every commit that has it, and revoke the secret if it is real."
 _MOST_IN_A_FILE = 200
 _LINE_LIMIT = 1000
 
@@ -99,8 +100,10 @@ class _Search:
     def leaks(self) -> Iterator[_Leak]:
         target, unread = self._target, None
         brought: set[Entry | None] = set()
+        new_paths: set[str] = set()
         for commit, edits in additions.steps(self._git, target):
             self._old_files += [(edit.path, old) for edit in edits for old in edit.old if old not in brought]
+            new_paths.update(edit.path for edit in edits if not edit.old)
             for edit in edits:
                 try:
                     yield from self._in_file(commit, edit)
@@ -111,6 +114,7 @@ class _Search:
             else:
                 # The base tree can hold commits that the destination lacks, so it excuses none of them.
                 self._old_files, self._old_values = [], set()
+        yield from _in_paths(new_paths)
         for commit in () if target.pathspec else target.commits:
             yield from self._in_message(commit, f"commit {commit[:12]}", _REWRITE)
         for tag in target.tags:
@@ -232,6 +236,14 @@ class _Search:
                 for _, text, spans in chain(self._scanned(path, entry, content), unpacked):
                     self._old_values.update(text[span.start : span.end] for span in spans)
         return self._old_values.issuperset(values)
+
+
+def _in_paths(paths: set[str]) -> Iterator[_Leak]:
+    """A slip at the shell can make a key the name of a file."""
+    text = "\n".join(sorted(paths))
+    for span, values in _secrets(text, scanner.scan(text) if text else [], Grade.CERTAIN):
+        message = f"The path of a new file holds a secret ({span.kind}). {_RENAME}"
+        yield _Leak(_place("", "", 0, text, span), _evidence(values), True, message)
 
 
 def _secrets(text: str, spans: list[Span], least: Grade) -> Iterator[tuple[Span, list[str]]]:

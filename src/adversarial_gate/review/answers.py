@@ -223,9 +223,15 @@ def _lists(values: list[Any], key: str, telling_field: str) -> Iterator[list[Any
         if isinstance(value, list):
             yield value
         elif isinstance(value.get(key), list):
-            yield value[key]
+            yield value[key] or _misplaced(value, telling_field)
         elif telling_field in value:
             yield [value]
+
+
+def _misplaced(wrapper: dict[str, Any], telling_field: str) -> list[Any]:
+    """A model that no schema constrains may leave the right list empty, and fill one of its own."""
+    items = [item for value in wrapper.values() if isinstance(value, list) for item in value]
+    return [item for item in items if isinstance(item, dict) and telling_field in item]
 
 
 def _claim(item: Any) -> Claim | None:
