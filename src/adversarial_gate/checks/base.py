@@ -14,13 +14,14 @@ from adversarial_gate.system import process, tree
 from adversarial_gate.system.errors import Incomplete
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.paths import selected
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.state import Store
 
 if TYPE_CHECKING:
     from adversarial_gate.secrets.masking import Secrets
 
 INLINE = "inline allowance"
-_ALLOWANCE = re.compile(r"adversarial-review:[ \t]*allow[ \t]+(.{1,200})")
+_ALLOWANCE = pattern(r"adversarial-review:[ \t]*allow[ \t]+(.{1,200})")
 
 
 class CheckContext(msgspec.Struct, frozen=True, kw_only=True):

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from adversarial_gate.domain.change import DISMISSALS_FILE, File
 from adversarial_gate.system import syntax
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import split_lines
 from adversarial_gate.system.tree import EXECUTABLE, SUBMODULE, SYMLINK
 
-_MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|avif|ico|bmp|woff2?|ttf|otf|mp[34]|wav|ogg|webm|pdf)$", re.I)
+_MEDIA = pattern(r"\.(png|jpe?g|gif|webp|avif|ico|bmp|woff2?|ttf|otf|mp[34]|wav|ogg|webm|pdf)$", re.I)
 _PROVABLE = set(syntax.LANGUAGES) - {"html", "json", "yaml"}
-_LIKELY_COMMENT = re.compile(r"(#|//|/\*|-- ).*|^\s*\*.*")
-_MARKERS = re.compile(r"^(#|///?|/\*\*?|\*|--)( |$)| *\*/$")
-_SENTENCE_START = re.compile(r"(?!No[a-z])[A-Z][a-z']*([ ,.!?]|$)|[^\x00-\x7f]")
+_LIKELY_COMMENT = pattern(r"(#|//|/\*|-- ).*|^\s*\*.*")
+_MARKERS = pattern(r"^(#|///?|/\*\*?|\*|--)( |$)| *\*/$")
+_SENTENCE_START = pattern(r"(?!No[a-z])[A-Z][a-z']*([ ,.!?]|$)|[^\x00-\x7f]")
 """Suppressions are named "no" and a word, and some tools take them in any case."""
-_NOT_PROSE = re.compile(r"[#$%&*+/:<=>@\[\\\]^{|}~]|\w\(|\s-|[A-Z]{5}|[A-Z]{2} [A-Z]{2}")
+_NOT_PROSE = pattern(r"[#$%&*+/:<=>@\[\\\]^{|}~]|\w\(|\s-|[A-Z]{5}|[A-Z]{2} [A-Z]{2}")
 """What tools are spoken to with: symbols, calls, options and shouted words."""
 
 

@@ -6,38 +6,39 @@ from posixpath import basename
 from adversarial_gate.domain.change import DISMISSALS_FILE, File, Kind
 from adversarial_gate.domain.config import Config
 from adversarial_gate.system.paths import matcher
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.tree import Content
 
-_LOCK = re.compile(
+_LOCK = pattern(
     r"(uv|poetry|pdm|pixi|Pipfile|Cargo|yarn|bun|deno|composer|Gemfile|Podfile|pubspec|mix|flake|conan"
     r"|paket|Chart|MODULE\.bazel)\.lock|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml"
     r"|go(\.work)?\.sum|packages\.lock\.json|Package\.resolved|gradle\.lockfile|\.terraform\.lock\.hcl"
     r"|pylock(\.[\w-]+)?\.toml"
 )
-_GENERATED_NAME = re.compile(r"\.((js|css)\.map|pb\.(go|cc|h))$|_pb2(_grpc)?\.pyi?$")
-_MINIFIED_NAME = re.compile(r"\.min\.(js|css)$")
+_GENERATED_NAME = pattern(r"\.((js|css)\.map|pb\.(go|cc|h))$|_pb2(_grpc)?\.pyi?$")
+_MINIFIED_NAME = pattern(r"\.min\.(js|css)$")
 _MINIFIED_WIDTH = 200
 """The mean length of line that no person writes."""
-_HEADER = re.compile(r'(\s+|<\?php|(#|//|--|;).*|(?s:/\*.*?\*/|<!--.*?-->|""".*?"""))*')
+_HEADER = pattern(r'(\s+|<\?php|(#|//|--|;).*|(?s:/\*.*?\*/|<!--.*?-->|""".*?"""))*')
 """The comments and the docstring that come before a file's first line of code."""
-_GENERATED_MARK = re.compile(r"^\W{0,4}(Code generated .* DO NOT EDIT|@generated\b)", re.MULTILINE)
-_FIXTURE = re.compile(
+_GENERATED_MARK = pattern(r"^\W{0,4}(Code generated .* DO NOT EDIT|@generated\b)", re.MULTILINE)
+_FIXTURE = pattern(
     r"(^|/)(_*fixtures?_*|test_?data|cassettes|corpus|payloads)/.*\.(json|jsonl|csv|tsv|xml|har|txt|ya?ml)$"
 )
 _PAYLOAD_BYTES = 20_000
-_PROSE = re.compile(
+_PROSE = pattern(
     r"\.(md|markdown|rst|adoc|asciidoc)$|(^|/)docs?/(?!.*(requirements|constraints|cmakelists)).*\.txt$"
     r"|(^|/)(readme|licen[cs]e|copying|notice|authors|contributors|changes|changelog|history|news|thanks)"
     r"(\.txt)?$",
     re.IGNORECASE,
 )
 
-_FOR_PEOPLE = re.compile(
+_FOR_PEOPLE = pattern(
     r"^[^/]+$|(^|/)(docs?|documentation|adrs?|rfcs?|changelog\.d|\.changeset)/"
     r"|(^|/)(readme|licen[cs]e|copying|notice|authors|contribut\w+|change(s|log)|history|news|thanks)[^/]*$",
     re.IGNORECASE,
 )
-_FOR_PROGRAMS = re.compile("prompt|template", re.IGNORECASE)
+_FOR_PROGRAMS = pattern("prompt|template", re.IGNORECASE)
 
 
 def is_prose(path: str) -> bool:

@@ -5,14 +5,16 @@ Cursor's front matter is not YAML (`globs: *.ts` would be an alias), so all thre
 
 import re
 
-_FRONT_MATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)")
-_FIELD = re.compile(r"^(\w+):(.*(?:\n[-\s\]].*)*)", re.MULTILINE)
-_COMMENT = re.compile(r"(^|\s)#.*", re.MULTILINE)
-_GLOB = re.compile(r"""(?:\{[^{}]*\}|[^,"'\n{])+""")
-_BRACES = re.compile(r"\{([^{}]*)\}")
+from adversarial_gate.system.patterns import pattern
+
+_FRONT_MATTER = pattern(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)")
+_FIELD = pattern(r"^(\w+):(.*(?:\n[-\s\]].*)*)", re.MULTILINE)
+_COMMENT = pattern(r"(^|\s)#.*", re.MULTILINE)
+_GLOB = pattern(r"""(?:\{[^{}]*\}|[^,"'\n{])+""")
+_BRACES = pattern(r"\{([^{}]*)\}")
 _MOST_GLOBS = 1000
-_CODE = re.compile(r"^ *(```|~~~)(?s:.*?)^ *\1|`[^`\n]*`", re.MULTILINE)
-_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s)*#])+)")
+_CODE = pattern(r"^ *(```|~~~)(?s:.*?)^ *\1|`[^`\n]*`", re.MULTILINE)
+_IMPORT = pattern(r"(?<![^\s(*])@((?:\\ |[^\s)*#])+)")
 
 
 def body(text: str) -> str:
@@ -50,10 +52,10 @@ def _expanded(patterns: list[str]) -> tuple[str, ...]:
     """`*.{js,ts}` as `*.js` and `*.ts`."""
     done: list[str] = []
     while patterns and len(done) < _MOST_GLOBS:
-        pattern = patterns.pop(0)
-        if braces := _BRACES.search(pattern):
-            start, end = pattern[: braces.start()], pattern[braces.end() :]
+        glob = patterns.pop(0)
+        if braces := _BRACES.search(glob):
+            start, end = glob[: braces.start()], glob[braces.end() :]
             patterns[:0] = [start + choice.strip() + end for choice in braces[1].split(",")]
-        elif pattern.strip("!"):
-            done.append(pattern.replace("\\", "/"))
+        elif glob.strip("!"):
+            done.append(glob.replace("\\", "/"))
     return tuple(done)

@@ -11,13 +11,14 @@ import msgspec
 from adversarial_gate.domain.findings import Finding
 from adversarial_gate.review.code import Code
 from adversarial_gate.review.pack import header, heading
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import one_line, squeeze
 
-_ELISION = re.compile(r"^\s*(?:#|//)?\s*(?:\.\.\.|…|\[\.\.\.\])\s*$", re.MULTILINE)
-_INLINE_ELISION = re.compile(r"\[?\.\.\.\]?|…")
-_WRAPPING = re.compile(r"\A\s*```\w*\n|\n```\s*\Z|\A`(?=[^`]+`\Z)|(?<=[^`])`\Z")
-_LINE_NUMBER = re.compile(r"^\s*(?:L|line )?\d+(?::|\t|→| \|) ?", re.MULTILINE | re.IGNORECASE)
-_LINE_IN_PATH = re.compile(r"(?::|#L)(\d+)[-:L\d]*$")
+_ELISION = pattern(r"^\s*(?:#|//)?\s*(?:\.\.\.|…|\[\.\.\.\])\s*$", re.MULTILINE)
+_INLINE_ELISION = pattern(r"\[?\.\.\.\]?|…")
+_WRAPPING = pattern(r"\A\s*```\w*\n|\n```\s*\Z|\A`(?=[^`]+`\Z)|(?<=[^`])`\Z")
+_LINE_NUMBER = pattern(r"^\s*(?:L|line )?\d+(?::|\t|→| \|) ?", re.MULTILINE | re.IGNORECASE)
+_LINE_IN_PATH = pattern(r"(?::|#L)(\d+)[-:L\d]*$")
 _QUOTE_LIMIT = 2000
 _MOST_MATCHES = 5000
 _NEAR_LINES, _NEAR_ENOUGH = 3, 0.7

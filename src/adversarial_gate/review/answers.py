@@ -8,14 +8,15 @@ from typing import Any, Literal, Self, TypeVar, get_args
 import msgspec
 
 from adversarial_gate.domain.findings import Harm, Reach, Severity, Verdict
+from adversarial_gate.system.patterns import pattern
 
 SIZE_LIMIT = 1_000_000
 MOST_FINDINGS = 200
 _MOST_OPENINGS = 1000
-_OPENING = re.compile(r'\{\s*"|\[\s*\{|[<\[](/?)((?i:think|thinking|thought|reasoning)[>\]])')
+_OPENING = pattern(r'\{\s*"|\[\s*\{|[<\[](/?)((?i:think|thinking|thought|reasoning)[>\]])')
 _CUT_OFF = "the answer was cut off, or its JSON is malformed"
 _MALFORMED = "these findings lack a `severity` of P0 to P3, or a title"
-_ADMISSION = re.compile(
+_ADMISSION = pattern(
     r"(not|n't|unable to|failed to) (read|open|access|see|load|review) (the|this|these|it)\b"
     r"|(not|n't) be (read|opened|loaded|reviewed)|\bno access\b",
     re.IGNORECASE,

@@ -1,7 +1,5 @@
 """The code as reviewers may see it: secrets masked, private files withheld."""
 
-import re
-
 from adversarial_gate.domain.change import DISMISSALS_FILE, SUMMARISED, Change, File
 from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.report import Coverage
@@ -10,13 +8,14 @@ from adversarial_gate.review import edits
 from adversarial_gate.secrets.masking import Secrets, is_credential_file
 from adversarial_gate.system import tree
 from adversarial_gate.system.paths import matcher
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import decode, split_lines, visible
 from adversarial_gate.system.tree import Entry
 
 PRIVATE = "private path"
 _LARGEST_LOCK = 40_000_000
-_NOTEBOOK_IMAGE = re.compile(r'(?<=": ")[A-Za-z0-9+/=]{500,}(?=(\\n)?")')
-_LFS_POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\n(?s:.{0,1000})")
+_NOTEBOOK_IMAGE = pattern(r'(?<=": ")[A-Za-z0-9+/=]{500,}(?=(\\n)?")')
+_LFS_POINTER = pattern(r"version https://git-lfs\.github\.com/spec/v1\n(?s:.{0,1000})")
 
 
 class Code:

@@ -4,7 +4,6 @@ A change holds the hunk if it still makes the quoted edit, in the same surroundi
 same work, a line that was written in the place of the quoted ones counts too.
 """
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -19,11 +18,12 @@ from adversarial_gate.domain.change import DISMISSALS_FILE, File
 from adversarial_gate.domain.findings import Finding
 from adversarial_gate.review.anchor import Anchors
 from adversarial_gate.review.pack import heading
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import digest, split_lines, squeeze
 
 _REACH = 20
 """Of a long hunk, only this many lines on each side of the quote belong to the finding."""
-_TOKEN = re.compile(r"\w+|\S")
+_TOKEN = pattern(r"\w+|\S")
 _ALIKE, _FEWEST_TOKENS = 0.7, 6
 
 

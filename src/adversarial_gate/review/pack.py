@@ -2,7 +2,6 @@
 
 import itertools
 import posixpath
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
@@ -11,12 +10,13 @@ from adversarial_gate.domain.change import File
 from adversarial_gate.resolve.tiers import hidden_risk
 from adversarial_gate.review.code import Code, stands_for
 from adversarial_gate.system.diff import Hunk
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import one_line
 from adversarial_gate.system.tree import SYMLINK
 
 _CONTEXT_WIDTH = 1000
-_TEST_AFFIX = re.compile(r"^_*(tests?_|spec_)?_*|([._]tests?|[._]spec|Tests?)$")
-_HEADING = re.compile(r"[A-Za-z_$]|\s+(async def|def|fn|func|function|public|private|protected|pub) ")
+_TEST_AFFIX = pattern(r"^_*(tests?_|spec_)?_*|([._]tests?|[._]spec|Tests?)$")
+_HEADING = pattern(r"[A-Za-z_$]|\s+(async def|def|fn|func|function|public|private|protected|pub) ")
 
 
 class Piece(msgspec.Struct, frozen=True):

@@ -1,6 +1,5 @@
 """From a challenger's opinion to a ruling. Whatever clears or lowers a claim needs a quote of real code."""
 
-import re
 from collections.abc import Sequence
 
 import msgspec
@@ -14,11 +13,12 @@ from adversarial_gate.review.answers import Opinion
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.panel import Member
 from adversarial_gate.system import syntax
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import digest, split_lines
 from adversarial_gate.system.tree import Tree
 
-_COMMENT = re.compile(r"\s*(//|/\*|\*\s|\*/|--\s|<!--|$)")
-_COMMENT_OR_HASH = re.compile(rf"\s*#(?![!\[])|{_COMMENT.pattern}")
+_COMMENT = pattern(r"\s*(//|/\*|\*\s|\*/|--\s|<!--|$)")
+_COMMENT_OR_HASH = pattern(rf"\s*#(?![!\[])|{_COMMENT.pattern}")
 _HASH_IS_CODE = ("c", "cpp", "csharp", "css", "javascript", "swift", "tsx", "typescript")
 _NO_REPAIR = " (This closes nothing: it quotes no code that has changed since.)"
 

@@ -15,9 +15,10 @@ from adversarial_gate.domain.config import ReviewerConfig
 from adversarial_gate.reviewers.base import Request, Reviewer, ReviewerError
 from adversarial_gate.reviewers.failures import failure
 from adversarial_gate.system import process, shims
+from adversarial_gate.system.patterns import pattern
 
 Event = dict[str, Any]
-_UNKNOWN_FLAG = re.compile(r"(?:unknown (?:option|arguments?)|unexpected argument):? '?([\w-]+)", re.I)
+_UNKNOWN_FLAG = pattern(r"(?:unknown (?:option|arguments?)|unexpected argument):? '?([\w-]+)", re.I)
 _RENEWAL_HOLDS_SECONDS = 30
 _IGNORED = "MISE_IGNORED_CONFIG_PATHS"
 

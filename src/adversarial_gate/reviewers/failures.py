@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from adversarial_gate.domain.report import State
 from adversarial_gate.reviewers.base import ReviewerError
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import squeeze
 
 _DETAIL_LENGTH = 400
@@ -55,7 +56,7 @@ _BY_STATUS: dict[int | None, State] = {
     404: "model_unusable",
     429: "rate_limited",
 }
-_UNREACHABLE = re.compile(
+_UNREACHABLE = pattern(
     r"connection (?:refused|failed|error)|econnrefused|enotfound|fetch failed|error sending request", re.I
 )
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}

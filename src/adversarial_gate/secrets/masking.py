@@ -9,6 +9,7 @@ from adversarial_gate.secrets import credentials, engine
 from adversarial_gate.secrets.credentials import is_credential_file
 from adversarial_gate.secrets.spans import MASK, NEAR, UNNAMED, Grade, Span, hide, in_order
 from adversarial_gate.system import sealed
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
 from adversarial_gate.system.tree import Entry
@@ -21,7 +22,7 @@ _SHORTEST = 8
 _MOST_VALUES = 2000
 """A text with more secrets than this is a table of them. Only the surest are looked for elsewhere."""
 
-_CODE = re.compile(
+_CODE = pattern(
     r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|kts?|scala|groovy|rb|php|[ch](?:pp|c|xx)?|cs|fs|vb|swift|mm?"
     r"|dart|lua|p[lm]|exs?|erl|hs|ml|clj|jl|r|zig|sol|s?css|less|svg|html?|erb|twig|jsonl?|ipynb|lock|sum|tf"
     r"|sql|snap)$",

@@ -9,14 +9,15 @@ from pathlib import Path
 import msgspec
 
 from adversarial_gate.system.git import plain_environment, run_git
+from adversarial_gate.system.patterns import pattern
 
 _COMMAND = (
     *("-c", f"core.attributesFile={os.devnull}", "diff", "--no-index", "--no-renames", "--text", "-U3"),
     *("a", "b"),
 )
-_FILE = re.compile(rb"^diff --git a/a/(\d+) .*$", re.MULTILINE)
-_HUNK = re.compile(rb"^@@ -(\d+)(,0)?[,\d]* \+(\d+)(,0)?.*$", re.MULTILINE)
-_MARK = re.compile(rb"\n([ +-])")
+_FILE = pattern(rb"^diff --git a/a/(\d+) .*$", re.MULTILINE)
+_HUNK = pattern(rb"^@@ -(\d+)(,0)?[,\d]* \+(\d+)(,0)?.*$", re.MULTILINE)
+_MARK = pattern(rb"\n([ +-])")
 
 
 class Hunk(msgspec.Struct, frozen=True):

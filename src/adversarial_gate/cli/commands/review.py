@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -30,9 +29,10 @@ from adversarial_gate.resolve.worktree import left_out
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.task import Task
 
-_SSH = re.compile(r"ssh://|git\+ssh://|[^/:]{2,}:(?!//)")
+_SSH = pattern(r"ssh://|git\+ssh://|[^/:]{2,}:(?!//)")
 _SSH_SECONDS = 60
 _SSH_NOTE = (
     "This took long enough for the SSH link to drop. If the push fails, push again: it will be instant."
