@@ -9,7 +9,7 @@ import yaml
 
 from adversarial_gate.install import entries, hooks, linters
 from adversarial_gate.resolve import config_files
-from support.runners import logged, needs_old_git, on_remote, use
+from support.runners import logged, needs_new_git, needs_old_git, on_remote, use
 from support.stories import CODE, fingerprint, raise_bug
 
 CONFIG = ".pre-commit-config.yaml"
@@ -212,9 +212,24 @@ def test_an_existing_hook_is_left_alone_and_the_advice_works(project, folder):
         assert "their hook" in result.output
 
 
+@needs_new_git
+def test_with_a_new_git_the_next_commit_says_that_husky_took_over(project):
+    def commit():
+        result = project.run("git", "commit", "--allow-empty", "-m", "Change")
+        assert result.code == 0
+        return result.output
+
+    assert project.cli("init").code == 0 and "WARNING" not in commit()
+    husky(project)
+    assert project.cli("doctor").code == 1
+    remedy = commit().partition("may NOT be reviewed. Run: ")[2].partition("\n")[0]
+    assert remedy and project.run("sh", "-c", remedy).code == 0
+    assert "WARNING" not in commit()
+    assert_gated(project)
+
+
+@needs_new_git
 def test_with_a_new_git_an_existing_hook_needs_no_edit(project):
-    if needs_old_git.args == (False,):
-        pytest.skip("Git runs the hooks in its config from 2.54 on.")
     for stage in ("pre-commit", "pre-push"):
         executable(project, f".git/hooks/{stage}", THEIRS)
     config = (project.root / ".git/config").read_bytes()

@@ -25,9 +25,9 @@ pre-push:
 """
 NO_PRINT = "[[rules]]\nid = 'no-print'\npattern = 'print\\('\npaths = ['*.py']\n"
 _GIT = subprocess.getoutput("git version")
-needs_old_git = pytest.mark.skipif(
-    tuple(map(int, re.findall(r"\d+", _GIT)[:2])) >= (2, 54), reason="A newer git needs no edit to a hook."
-)
+_IS_NEW = tuple(map(int, re.findall(r"\d+", _GIT)[:2])) >= (2, 54)
+needs_old_git = pytest.mark.skipif(_IS_NEW, reason="A newer git needs no edit to a hook.")
+needs_new_git = pytest.mark.skipif(not _IS_NEW, reason="Git runs the hooks in its config from 2.54 on.")
 
 
 def runner_config(hook="adversarial-review", **fields):

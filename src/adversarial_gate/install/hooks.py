@@ -18,6 +18,8 @@ RUNNERS = ("pre-commit", "prek")
 Owner = Literal["nobody", "us", "pre-commit", "prek", "lefthook", "other"]
 LEFTHOOK_FILE = f".lefthook/{NAME}.yml"
 """Our part of lefthook's config, which the project's own file `extends`."""
+WATCH_SECTION = f"hook.{NAME}-watch"
+"""Names the hook in git's config that only warns."""
 
 _SIGNATURES: dict[Owner, str] = {
     "us": scripts.SIGNATURE,
@@ -168,7 +170,11 @@ class Hooks:
 
     def _configured(self, stage: str) -> list[str]:
         """The commands of the hooks in git's config that run at this stage."""
-        pairs = [(key, value) for key, value in self.git.config if key.startswith("hook.")]
+        pairs = [
+            (key, value)
+            for key, value in self.git.config
+            if key.startswith("hook.") and not key.startswith(WATCH_SECTION)
+        ]
         names = [
             key.removesuffix(".event") for key, value in pairs if key.endswith(".event") and value == stage
         ]

@@ -59,6 +59,13 @@ def config_command(stage: str) -> str:
     return shlex.join(["sh", "-c", "; ".join(_steps(stage, _CALLS[stage])), "sh"])
 
 
+def watch_command(hooks_path: str) -> str:
+    """For a hook in git's config, which still runs when `core.hooksPath` no longer leads to our files."""
+    warning = "WARNING: core.hooksPath has changed, so pushes from this clone may NOT be reviewed. Run:"
+    is_the_same = f'[ "$(git config core.hooksPath)" = {shlex.quote(hooks_path)} ]'
+    return f'{is_the_same} || echo "{warning} $(git config {PROGRAM_KEY}) init" >&2'
+
+
 def _steps(stage: str, call: str) -> list[str]:
     """A shell gives 126 or 127 if it can't start a program. That must not block those who lack it."""
     warning = f"WARNING: {NAME} could not be started, so {_LOST[stage]}. Install it, then run: {NAME} init"

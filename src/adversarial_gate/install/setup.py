@@ -90,6 +90,13 @@ class Setup:
         else:
             self.left.append(self._advice(stage))
 
+    def watch_hooks_path(self) -> None:
+        """A hook manager that arrives later points git elsewhere, and none of our files runs again."""
+        if self.hooks.has_config_hooks():
+            command = scripts.watch_command(self.git.setting("config", "core.hooksPath"))
+            self.set(f"{hooks.WATCH_SECTION}.event", "pre-commit")
+            self.set(f"{hooks.WATCH_SECTION}.command", command)
+
     def note_managers(self) -> None:
         """husky and lefthook take the hooks over when they are installed, which `npm install` often does."""
         owners = {hooks.owner(self.hooks.folder / stage) for stage in _PURPOSE}
