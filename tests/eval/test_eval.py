@@ -4,10 +4,13 @@ import json
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from adversarial_gate.domain.findings import Hit
 from adversarial_gate.eval.bundle import samples
+from adversarial_gate.eval.marks import Marks
 from adversarial_gate.testing import finding
 
 FILLER = "".join(f"step_{n} = {n}\n" for n in range(20))
@@ -129,7 +132,16 @@ def test_a_replay_applies_todays_severity_table(project):
     assert evaluate(project, *cases, "--record", folder)["cases"][0]["outcomes"][-1] == "missed"
     command = [sys.executable, "-c", CHANGED_TABLE, "eval", *cases, "--replay", folder, "--format", "json"]
     replayed = json.loads(subprocess.check_output(command, cwd=project.root, env=project.env))
-    assert (replayed["cases"][0]["outcomes"][-1], len(project.calls())) == ("caught", 3)
+    alpha, *_, gate = replayed["cases"][0]["outcomes"]
+    assert (alpha, gate, len(project.calls())) == ("caught", "caught", 3)
+
+
+def test_hits_of_one_rule_are_marked_one_by_one(tmp_path):
+    case, file = SimpleNamespace(title="shop 53ea23128e"), tmp_path / "marks.jsonl"
+    hits = [Hit(id="no-eval", path="a.py", line=line, message="No eval.", blocking=True) for line in (10, 80)]
+    Marks(file).add([Marks().of(case, hit) for hit in hits])
+    file.write_text(file.read_text().replace('"real":null', '"real":true', 1))
+    assert [Marks(file).of(case, hit).real for hit in hits] == [True, None]
 
 
 def test_the_scores_use_peoples_marks(project):

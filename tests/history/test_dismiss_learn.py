@@ -95,6 +95,13 @@ def test_the_command_that_ci_prints_for_a_hit_works_in_a_clone_that_never_saw_it
     hits = bare.review("--no-state", "--strict", "--accept-dismissals")["checks"]
     assert [hit["blocking"] for hit in hits] == [False, True]
 
+    # The short id could be forged, so it alone matches nothing.
+    shared = bare.root / ".adversarial-review-dismissals.jsonl"
+    shared.write_text(shared.read_text().replace(re.search(r"--digest=(\w+)", command)[1], ""))
+    bare.commit({})
+    hits = bare.review("--no-state", "--strict", "--accept-dismissals")["checks"]
+    assert [hit["blocking"] for hit in hits] == [True, True]
+
 
 @pytest.mark.parametrize(
     ("args", "words"),

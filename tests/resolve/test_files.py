@@ -107,20 +107,12 @@ def test_what_no_call_can_hold_is_listed_as_unread(project):
     assert report["gate"] == "incomplete" and report["usage"]["prompt_bytes"] < 20_000
 
 
-def test_a_lock_file_too_large_to_read_passes_only_with_its_old_sources(bare):
-    def lock(**urls):
-        packages = (f'[[package]]\nname = "{name}"\nurl = "{url}"\n' for name, url in urls.items())
-        return "".join(packages) + f"# {' ' * 100_000}\n" * 105
-
-    old = {"a": "https://public.test/a/a-1.tgz", "b": "https://private.test/b/b-1.tgz"}
-    edits = {
-        "bumped/uv.lock": {"a": "https://public.test/a/a-2.tgz", "c": "https://public.test/c/c-1.tgz"},
-        "moved/uv.lock": {"b": "https://public.test/b/b-1.tgz"},
-        "new/uv.lock": {"c": "https://other.test/c/c-1.tgz"},
-    }
-    bare.start(bare.panel("alpha"), dict.fromkeys(edits, lock(**old)))
-    bare.commit({path: lock(**old | edit) for path, edit in edits.items()})
-    assert coverage(bare.review()) == dict(zip(edits, ("summary", "none", "none"), strict=True))
+def test_padding_a_lock_file_past_the_limit_is_a_gap(bare):
+    lock = '[[package]]\nname = "{}"\nurl = "https://public.test/a-1.tgz"\n'
+    bare.start(bare.panel("alpha"), {"uv.lock": lock.format("a")})
+    bare.commit({"uv.lock": lock.format("b") + f"# {' ' * 100_000}\n" * 105})
+    report = bare.review()
+    assert (coverage(report), report["gate"]) == ({"uv.lock": "none"}, "incomplete")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")

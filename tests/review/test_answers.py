@@ -77,6 +77,7 @@ def test_a_doubtful_answer_is_never_an_empty_review(text):
         EMPTY,
         '{"findings": [], "unread": null, "summary": "I could not find a defect."}',
         f"I don't see any.\n{EMPTY}",
+        f"[Reasoning]\nI checked the callers.\n[Answer]\n{EMPTY}",
     ],
 )
 def test_no_findings_is_a_good_answer(text):

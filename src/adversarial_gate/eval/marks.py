@@ -28,7 +28,7 @@ class Marks:
     def of(self, case: Case, block: Finding | Hit) -> Mark:
         """The block's mark, or a blank one. Any reviewer's title finds it, as the one shown can change."""
         if isinstance(block, Hit):
-            titles, why = [block.message], ""
+            titles, why = [f"{block.message} (line {block.line})"], ""  # A rule's hits share one message.
         else:
             titles, why = [block.title, *(source.title for source in block.sources)], block.why
         blank = Mark(case=case.title, path=block.path, line=block.line, title=titles[0], why=why)
@@ -37,7 +37,8 @@ class Marks:
 
     def add(self, marks: Iterable[Mark]) -> None:
         """Append those that the file lacks. What people wrote is never rewritten."""
-        new = [mark for mark in marks if (mark.case, mark.path, mark.title) not in self._known]
+        unique = {(mark.case, mark.path, mark.title): mark for mark in marks}
+        new = [mark for key, mark in unique.items() if key not in self._known]
         if self._file and new:
             with self._file.open("ab") as file:
                 if file.tell() and not self._file.read_bytes().endswith(b"\n"):

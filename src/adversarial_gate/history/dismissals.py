@@ -29,7 +29,7 @@ class Dismissal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: str
     path: str
     quote: str
-    """The finding's code, or the hit's evidence. Empty if it was dismissed in a clone that never saw it."""
+    """The finding's code, or the hit's evidence. A clone that never saw the hit stores a digest of that."""
     title: str
     why: str = ""
     within: str = ""
@@ -96,9 +96,7 @@ class Dismissals:
         if hit.waived and not self._count_own:
             hit = replace(hit, waived="", pending_dismissal=hit.waived)
         if not hit.waived:
-            # A clone that never saw the hit knows only its ref.
-            of_check = (d for d in self._all if d.check == hit.id)
-            same = (d for d in of_check if (d.quote == evidence if d.quote else d.id == hit.ref))
+            same = (d for d in self._all if d.check == hit.id and d.quote in (evidence, digest(evidence)))
             hit = self._waived(hit, [d for d in same if self._may_be_in(d, hit.path)])
         return replace(hit, blocking=False, pending_dismissal="") if hit.waived else hit
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from adversarial_gate import gate
 from adversarial_gate.domain.findings import Finding, Hit, Ruling
 from adversarial_gate.domain.report import FileReport, Gap, Report, ReviewerReport, Side, State, Usage
-from adversarial_gate.system.text import count, one_line, split_lines, squeeze
+from adversarial_gate.system.text import count, digest, one_line, split_lines, squeeze
 
 COMMAND = "adversarial-review"
 
@@ -222,7 +222,12 @@ def dismiss_command(item: Finding | Hit, *, portable: bool = True) -> str:
     """A portable command works in any clone of the branch."""
     words: tuple[str, ...] = (COMMAND, "dismiss", item.ref if isinstance(item, Hit) else item.id)
     if portable and isinstance(item, Hit):
-        words += ("--shared", f"--path={item.path}", f"--check={item.id}")
+        words += (
+            "--shared",
+            f"--path={item.path}",
+            f"--check={item.id}",
+            f"--digest={digest(item.evidence)}",
+        )
     elif portable and isinstance(item, Finding):
         words = item.dismiss_command or words
     return one_line(shlex.join([*words, "--reason", "TEXT"]))

@@ -13,7 +13,9 @@ from adversarial_gate.system.text import digest
 
 _ASKING_SECONDS = 20
 _UNANSWERED = "The destination did not list its branches, so commits that it may already have count as new."
-_UNFETCHED = "The destination has commits that this clone lacks. Until you fetch them, more may count as new."
+_UNFETCHED = (
+    "The destination has commits that this clone lacks, so more may count as new. Run `git fetch --prune`."
+)
 
 
 class Push(msgspec.Struct, frozen=True, kw_only=True):

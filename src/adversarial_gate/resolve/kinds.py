@@ -46,10 +46,6 @@ def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path))
 
 
-def is_lock(path: str) -> bool:
-    return bool(_LOCK.fullmatch(basename(path)))
-
-
 def kind_of(paths: set[str], old: Content | None, new: Content | None, config: Config) -> Kind:
     """`paths` holds both names of a renamed file: a rename alone doesn't get code out of review."""
     sides = [side for side in (old, new) if side]
@@ -74,7 +70,7 @@ def is_bulk(file: File, config: Config) -> bool:
 
 
 def _by_name(path: str, content: Content, config: Config) -> Kind:
-    if is_lock(path):
+    if _LOCK.fullmatch(basename(path)):
         return "lock"
     if _is_named_generated(path, config):
         return "generated"

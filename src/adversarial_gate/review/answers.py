@@ -13,7 +13,7 @@ from adversarial_gate.system.patterns import pattern
 SIZE_LIMIT = 1_000_000
 MOST_FINDINGS = 200
 _MOST_OPENINGS = 1000
-_OPENING = pattern(r'\{\s*"|\[\s*\{|[<\[](/?)((?i:think|thinking|thought|reasoning)[>\]])')
+_OPENING = pattern(r'\{\s*"|\[\s*\{|(?:<|\[(?=/?THINK\]))(/?)((?i:think|thinking|thought|reasoning)[>\]])')
 _CUT_OFF = "the answer was cut off, or its JSON is malformed"
 _MALFORMED = "these findings lack a `severity` of P0 to P3, or a title"
 _ADMISSION = pattern(

@@ -3,17 +3,16 @@
 from adversarial_gate.domain.change import DISMISSALS_FILE, SUMMARISED, Change, File
 from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.report import Coverage
-from adversarial_gate.resolve.kinds import is_bulk, is_lock
+from adversarial_gate.resolve.kinds import is_bulk
 from adversarial_gate.review import edits
 from adversarial_gate.secrets.masking import Secrets, is_credential_file
 from adversarial_gate.system import tree
 from adversarial_gate.system.paths import matcher
 from adversarial_gate.system.patterns import pattern
-from adversarial_gate.system.text import decode, split_lines, visible
+from adversarial_gate.system.text import split_lines, visible
 from adversarial_gate.system.tree import Entry
 
 PRIVATE = "private path"
-_LARGEST_LOCK = 40_000_000
 _NOTEBOOK_IMAGE = pattern(r'(?<=": ")[A-Za-z0-9+/=]{500,}(?=(\\n)?")')
 _LFS_POINTER = pattern(r"version https://git-lfs\.github\.com/spec/v1\n(?s:.{0,1000})")
 
@@ -29,7 +28,6 @@ class Code:
         self._old_paths = {file.path: file.old_path for file in change.files} | change.renames
         self._limit = config.budget.part_bytes
         self._lines: dict[tuple[str, str], list[str]] = {}
-        self._large_locks: dict[str, tuple[Coverage, str]] = {}
         self._edits: dict[tuple[Entry | None, Entry | None], list[str]] = {}
 
     def is_private(self, path: str) -> bool:
@@ -57,10 +55,6 @@ class Code:
             return "none", PRIVATE
         if file.kind == "too-large" and is_bulk(file, self.config):
             return "summary", "generated or data, and larger than 10 MB"
-        if file.kind == "too-large" and is_lock(file.path) and is_lock(file.old_path):
-            if file.path not in self._large_locks:
-                self._large_locks[file.path] = self._of_large_lock(file)
-            return self._large_locks[file.path]
         if file.kind == "too-large":
             return "none", "larger than 10 MB"
         if file.kind == "binary" or file.path == DISMISSALS_FILE:
@@ -72,20 +66,6 @@ class Code:
         if self.has_long_line(file):
             return "none", "a line is too long for one call"
         return "full", ""
-
-    def _of_large_lock(self, file: File) -> tuple[Coverage, str]:
-        """No model reads it, so it passes only if its packages come from where they came from before."""
-        from adversarial_gate.review import lock_files
-
-        sides = []
-        for entry in (file.old, file.new):
-            found = self.change.head.git.read(entry.blob, _LARGEST_LOCK) if entry else (0, b"")
-            if found is None or found[0] > _LARGEST_LOCK:
-                return "none", "a lock file larger than 40 MB"
-            sides.append(split_lines(decode(found[1])))
-        if lock_files.has_new_source(*sides):
-            return "none", "a lock file larger than 10 MB, with a new source"
-        return "summary", "a lock file larger than 10 MB, with no new source"
 
     def readable(self, file: File) -> File:
         """`file` may be the edit since an earlier review. If only the whole diff is small, that is read."""

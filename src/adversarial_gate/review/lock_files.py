@@ -5,7 +5,7 @@ No format is parsed. In all of them, a line belongs to the package named above i
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,16 +62,7 @@ def digest(file: File, old: Sequence[str], new: Sequence[str]) -> list[str]:
     ]
 
 
-def has_new_source(old: Sequence[str], new: Sequence[str]) -> bool:
-    """Whether a package moves to another source, or a new one comes from a source that none used before."""
-    before, after = (set(_with_packages(lines, range(1, len(lines) + 1))) for lines in (old, new))
-    known = _by_package(before)
-    anywhere = {source for sources in known.values() for source in sources}
-    added = _by_package(after - before)
-    return any(source not in known.get(package, anywhere) for package in added for source in added[package])
-
-
-def _with_packages(lines: Sequence[str], numbers: Iterable[int]) -> Iterator[_Line]:
+def _with_packages(lines: Sequence[str], numbers: list[int]) -> Iterator[_Line]:
     """A line's package is its block, or the block around that if only the outer one has a `name`."""
     wanted = set(numbers)
     blocks = [_Block(-1, "")]
@@ -104,7 +95,7 @@ def _sources(deleted: list[_Line], added: list[_Line]) -> Iterator[str]:
         yield from (f"+{example}" for example in examples[:_EXAMPLES])
 
 
-def _by_package(lines: Iterable[_Line]) -> defaultdict[str, dict[str, str]]:
+def _by_package(lines: list[_Line]) -> defaultdict[str, dict[str, str]]:
     """Each package's sources, with a stretch of the file that shows each."""
     found: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for package, text in lines:

@@ -130,6 +130,7 @@ def _claims(assignment: Assignment, known: Known) -> list[Finding]:
     owners = {claim.id: _identity(claim) if claim.status == "open" else None for claim in claims}
     for stored in (claim for one in known.passes for claim in one.claims):
         claim = assignment.rated(stored.finding)
+        claim = replace(claim, sources=tuple(replace(one, severity=claim.severity) for one in claim.sources))
         if claim.sources[0].key in settled:
             continue
         index = open_blockers.get(_identity(claim))

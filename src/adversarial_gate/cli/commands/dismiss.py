@@ -51,6 +51,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     unseen.add_argument("--path", metavar="FILE", type=arguments.words)
     unseen.add_argument("--title", metavar="TEXT", type=arguments.words)
     unseen.add_argument("--check", metavar="NAME")
+    unseen.add_argument("--digest", metavar="HEX")
     args = parser.parse_args(argv)
     if not (args.undo or args.reason.strip()):
         raise UsageError("--reason is empty. Say why the finding is wrong, or acceptable.")
@@ -62,9 +63,17 @@ def _find(session: Session, args: argparse.Namespace) -> Finding | Hit:
     try:
         return journal.find(session.store, session.git, name)
     except UsageError:
-        if args.path is not None and args.check and re.fullmatch(_HIT_REF, name):
+        if args.path is not None and args.check and args.digest and re.fullmatch(_HIT_REF, name):
             message = f"A hit of {args.check}"
-            return Hit(id=args.check, ref=name, path=args.path, line=0, message=message, blocking=True)
+            return Hit(
+                id=args.check,
+                ref=name,
+                path=args.path,
+                line=0,
+                message=message,
+                blocking=True,
+                evidence=args.digest,
+            )
         if args.path is None or not args.title or not re.fullmatch(FINDING_ID, name):
             raise
     return Finding(id=name, path=args.path, line=0, severity="P1", title=args.title)

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import itertools
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -60,6 +61,7 @@ def main(argv: Sequence[str]) -> int:
         if args.record:
             with _writing("--record", args.record):
                 args.record.mkdir(exist_ok=True)
+                tempfile.TemporaryFile(dir=args.record).close()  # Before any answer is paid for.
         options = replace(options, dry_run=bool(args.replay))
         replayer = Replayer(home, policy, options, clones, args.record or args.replay)
         runs: list[Run] = []
