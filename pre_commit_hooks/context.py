@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from adversarial_gate.domain.options import Options
 from adversarial_gate.install import runner_config
-from adversarial_gate.resolve.pushes import Push
-from adversarial_gate.system.git import run_git
+from adversarial_gate.resolve.destination import Push
+from adversarial_gate.system.git_process import run_git
 
 _PATCH = re.compile(r"(?:patch)?\d+-(\d+)(?:\.patch)?")
 _SLACK = 2

@@ -60,8 +60,7 @@ def review(session: Session, scope: Scope, remote: str | None = None) -> tuple[R
 
 def resolve(session: Session, scope: Scope, remote: str | None = None) -> tuple[Target, Policy]:
     git, options = session.git, session.options
-    git.deadline = session.deadline(Config())
-    branches, policy, base = starting_point(git, options, remote, git.deadline)
+    branches, policy, base = starting_point(git, options, remote, session.deadline(Config()))
     git.deadline = session.deadline(policy.config)
     target = replace(scope(branches, base), pathspec=options.pathspec)
     if options.tier != "checks":

@@ -6,7 +6,8 @@ import random
 import pytest
 
 from adversarial_gate.resolve.branches import Branches
-from adversarial_gate.resolve.pushes import Push, push_targets
+from adversarial_gate.resolve.destination import Push
+from adversarial_gate.resolve.pushes import push_targets
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.state import Store
 

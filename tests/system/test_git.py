@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 from adversarial_gate.system import git as git_module
-from adversarial_gate.system.git import OutOfTime
+from adversarial_gate.system import git_process
+from adversarial_gate.system.git_process import OutOfTime
 from adversarial_gate.system.tree import Tree
 from support.checking import change, opened
 
@@ -62,7 +63,7 @@ def test_a_remote_that_is_down_is_tried_once_and_named(bare):
 
 @pytest.mark.parametrize("how", ["batch", "lazily"])
 def test_a_fetch_that_hangs_ends_at_the_deadline(bare, monkeypatch, how):
-    monkeypatch.setattr(git_module, "_GRACE", 0.5)
+    monkeypatch.setattr(git_process, "_GRACE", 0.5)
     clone = blobless(bare, serve=f"echo $$ >{bare.folder}/pid; exec sleep 600 #")
     with opened(clone) as git:
         blob = Tree(git, git.tree("HEAD")).entry("far/1.py").blob

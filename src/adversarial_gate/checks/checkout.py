@@ -9,8 +9,6 @@ from adversarial_gate.system.copy import Copy
 from adversarial_gate.system.folder import Folder
 from adversarial_gate.system.tree import EXECUTABLE, SUBMODULE, SYMLINK, Tree
 
-__all__ = ["Folder", "update_checkout", "write_checkout"]
-
 CHECKOUT_LIMIT = 100_000_000
 """A file past this many bytes is left out."""
 

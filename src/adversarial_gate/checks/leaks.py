@@ -16,7 +16,8 @@ from adversarial_gate.secrets.allowlists import Allowlists, Place, has_comment
 from adversarial_gate.secrets.masking import Secrets, holds_settings, is_credential_file
 from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span
 from adversarial_gate.system import tree
-from adversarial_gate.system.git import Git, GitError
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.git_process import GitError
 from adversarial_gate.system.text import digest
 from adversarial_gate.system.tree import Content, Entry
 

@@ -13,7 +13,7 @@ from adversarial_gate.checks.checkout import update_checkout
 from adversarial_gate.checks.plan import FILES
 from adversarial_gate.system import process, sealed, shelf
 from adversarial_gate.system.copy import Copy
-from adversarial_gate.system.git import make_repository, plain_environment, run_git
+from adversarial_gate.system.git_process import make_repository, plain_environment, run_git
 from adversarial_gate.system.task import Task
 from adversarial_gate.system.tree import Tree
 

@@ -9,7 +9,8 @@ from adversarial_gate.cli.progress import Progress
 from adversarial_gate.domain.options import Options
 from adversarial_gate.session import Session
 from adversarial_gate.system import state
-from adversarial_gate.system.git import Git, NotARepository, plain_environment, run_git
+from adversarial_gate.system.git import Git, NotARepository
+from adversarial_gate.system.git_process import plain_environment, run_git
 from adversarial_gate.system.state import SCRATCH_PREFIX
 
 

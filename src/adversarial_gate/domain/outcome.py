@@ -58,9 +58,13 @@ def broken(error: Exception, mask: Callable[[str], str] = str) -> Report:
     return Report(gate="incomplete", gaps=gaps, recommendation=recommend((), (), gaps))
 
 
+def worst_first(reports: Sequence[Report]) -> list[Report]:
+    return sorted(reports, key=lambda report: ("fail", "incomplete", "pass").index(report.gate))
+
+
 def combined(reports: Sequence[Report]) -> Report:
     """One report for a push of several refs. The worst leads."""
-    ordered = sorted(reports, key=lambda report: ("fail", "incomplete", "pass").index(report.gate))
+    ordered = worst_first(reports)
     lists = ("files", "checks", "findings", "gaps", "notes", "plan", "answers")
     joined = {
         name: tuple(dict.fromkeys(item for r in ordered for item in getattr(r, name))) for name in lists

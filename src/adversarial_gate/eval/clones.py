@@ -13,7 +13,8 @@ from adversarial_gate.eval.cases import Case
 from adversarial_gate.resolve.config_files import combine, from_folder, from_tree
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import UsageError
-from adversarial_gate.system.git import Git, GitError, NotARepository, run_git
+from adversarial_gate.system.git import Git, NotARepository
+from adversarial_gate.system.git_process import GitError, run_git
 
 
 class Commit(msgspec.Struct, frozen=True, kw_only=True):

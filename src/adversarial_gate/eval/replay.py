@@ -25,7 +25,8 @@ from adversarial_gate.reviewers.base import Reviewer
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import UsageError
-from adversarial_gate.system.git import Git, plain_environment, run_git
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.git_process import plain_environment, run_git
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from adversarial_gate.fix.edits import Editor, Files, is_direct
 from adversarial_gate.fix.source import Refused, Source
-from adversarial_gate.system.git import GitError, plain_environment, run_git
+from adversarial_gate.system.git_process import GitError, plain_environment, run_git
 
 
 class Taken(Refused):

@@ -7,7 +7,7 @@ from adversarial_gate.domain.findings import Finding
 from adversarial_gate.domain.report import Report
 from adversarial_gate.forge.markers import VERSION, Marker
 from adversarial_gate.reporters import markdown, markup, phrases
-from adversarial_gate.system.text import digest, split_lines
+from adversarial_gate.system.text import digest
 from adversarial_gate.system.tree import Tree
 
 _CONTEXT = 3
@@ -33,8 +33,7 @@ def for_finding(finding: Finding, tree: Tree, job: str) -> Thread:
     )
     # The place is named, as the forge may not let the thread sit there.
     text = f"{markup.code(phrases.place(finding))}\n\n{markdown.comment(finding)}"
-    closed = finding.status != "open" or phrases.rejected(finding)
-    return Thread(marker, text, settled=closed and not finding.blocking)
+    return Thread(marker, text, settled=not (phrases.stands(finding) or finding.blocking))
 
 
 def unreported(marker: Marker, text: str, report: Report, tree: Tree) -> Thread:
@@ -61,5 +60,4 @@ def _is_unchanged(marker: Marker, tree: Tree) -> bool:
 
 
 def _lines(tree: Tree, path: str) -> list[str]:
-    content = tree.content(path)
-    return [line.strip() for line in split_lines(content.text)] if content else []
+    return [line.strip() for line in tree.lines(path)]

@@ -21,7 +21,8 @@ from adversarial_gate.resolve.targets import staged_target
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
-from adversarial_gate.system.git import Git, plain_environment, run_git
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.git_process import plain_environment, run_git
 from adversarial_gate.system.state import NAME
 from adversarial_gate.system.text import count
 

@@ -82,7 +82,7 @@ def _of_hit(hit: Hit, fingerprint: str) -> Annotation:
 
 
 def _of_finding(finding: Finding, fingerprint: str, changed: set[str]) -> Annotation:
-    doubted = finding.status != "open" or phrases.rejected(finding)
+    doubted = not phrases.stands(finding)
     labels = ", ".join([finding.confidence, *phrases.marks(finding)])
     details = [
         ("Impact", finding.impact),

@@ -117,10 +117,14 @@ def _unblocked(report: Report) -> str:
     return f" {count(len(standing), 'open finding')}, {why}.{would}"
 
 
+def stands(finding: Finding) -> bool:
+    """Whether it is open, and nobody has refuted it."""
+    return finding.status == "open" and not rejected(finding)
+
+
 def is_serious(finding: Finding) -> bool:
     """A blocker, or an open P0 or P1 that nobody refuted. It is shown in full, whatever the threshold."""
-    stands = finding.status == "open" and not rejected(finding)
-    return finding.blocking or (stands and finding.severity in ("P0", "P1"))
+    return finding.blocking or (stands(finding) and finding.is_serious)
 
 
 def _single(report: Report) -> str:
@@ -155,13 +159,12 @@ def provenance(finding: Finding) -> str:
 
 def marks(finding: Finding) -> list[str]:
     """What sets a finding apart, other than whether it blocks."""
-    stands = finding.status == "open" and not rejected(finding)
     said = {
         finding.status: finding.status != "open",
         "proven": finding.proven,
         "quoted code not found": not finding.anchored,
         "deleted code": finding.deleted,
-        "still open from an earlier run": finding.carried and stands,
+        "still open from an earlier run": finding.carried and stands(finding),
     }
     return [mark for mark, applies in said.items() if applies]
 

@@ -78,7 +78,7 @@ def _lesser(page: Page, finding: Finding) -> None:
     text = f"{place(finding)}: {_short(phrases.claim(finding), _MOST_TITLE)}"
     if phrases.rejected(finding):
         text += f" [{phrases.challenge(finding)}]"
-    live = finding.status == "open" and not phrases.rejected(finding)
+    live = phrases.stands(finding)
     page.table([[(finding.severity, "yellow" if live else "dim"), (finding.id, "dim"), (text, "")]], indent=0)
     _remarks(page, finding)
 

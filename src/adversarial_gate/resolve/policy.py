@@ -16,7 +16,8 @@ from adversarial_gate.resolve import config_files
 from adversarial_gate.resolve.branches import Branch, Branches
 from adversarial_gate.resolve.config_files import Layer, combine, from_folder, from_tree
 from adversarial_gate.system.errors import UsageError
-from adversarial_gate.system.git import Git, GitError
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.git_process import GitError
 
 _WAITING = (
     "differs from the trusted config. Its added rules, risk paths and limits apply now; "

@@ -17,8 +17,6 @@ from adversarial_gate.system.git import Git
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import count
 
-__all__ = ["Push", "push_targets"]
-
 _TAG_HEADER = 100
 """Enough bytes for a tag object's first line, which names what it points at."""
 _SHALLOW = (

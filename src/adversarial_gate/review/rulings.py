@@ -14,7 +14,7 @@ from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.panel import Member
 from adversarial_gate.system import syntax
 from adversarial_gate.system.patterns import pattern
-from adversarial_gate.system.text import digest, split_lines
+from adversarial_gate.system.text import digest
 from adversarial_gate.system.tree import Tree
 
 _COMMENT = pattern(r"\s*(//|/\*|\*\s|\*/|--\s|<!--|$)")
@@ -76,7 +76,7 @@ def recheck(
 
 def code_digest(assignment: Assignment, path: str) -> str:
     """Stands for a file as it is now, without its comments and blank lines."""
-    return digest(_code_lines(path, _lines(assignment.change.head, path)))
+    return digest(_code_lines(path, assignment.change.head.lines(path)))
 
 
 def holds(lines: Sequence[str], part: Sequence[str]) -> bool:
@@ -133,18 +133,13 @@ def _is_new(assignment: Assignment, claim: Finding, place: Place, blocker: Block
         return blocker.code != code_digest(assignment, place.path) if in_own_file else place.changed
     then = Tree(head.git, blocker.head)
     moved = in_own_file and then.entry(place.path) is None
-    before = _code_lines(place.path, _lines(then, blocker.finding.path if moved else place.path))
-    after = _lines(head, place.path)
+    before = _code_lines(place.path, then.lines(blocker.finding.path if moved else place.path))
+    after = head.lines(place.path)
     if place.deleted:
         quoted = _code_lines(place.path, place.quote.split("\n"))
         return bool(quoted) and holds(before, quoted) and not holds(_code_lines(place.path, after), quoted)
     quoted = _code_lines(place.path, surroundings(after, place))
     return bool(quoted) and not holds(before, quoted)
-
-
-def _lines(tree: Tree, path: str) -> list[str]:
-    content = tree.content(path)
-    return split_lines(content.text) if content else []
 
 
 def _code_lines(path: str, lines: Sequence[str]) -> list[str]:

@@ -54,7 +54,7 @@ def _help(program: str, startup: Startup) -> None:
         tempfile.TemporaryDirectory(prefix="adversarial-review-", ignore_cleanup_errors=True) as empty,
         subprocess.Popen(startup.argv, cwd=empty, stdin=pipe, stdout=pipe) as cli,
     ):
-        limit = threading.Timer(_LONGEST_SECONDS, _give_up, [cli])
+        limit = threading.Timer(_LONGEST_SECONDS, process.kill_family, [cli])
         limit.daemon = True
         limit.start()
         if startup.greeting:
@@ -80,15 +80,6 @@ def _is_held(lock: str) -> bool:
         return time.time() - os.stat(lock).st_mtime < _STALE_LOCK_SECONDS
     except OSError:
         return False
-
-
-def _give_up(cli: "subprocess.Popen[bytes]") -> None:
-    import psutil
-
-    launcher = psutil.Process(cli.pid)
-    for running in (*launcher.children(recursive=True), launcher):
-        with contextlib.suppress(psutil.Error):
-            running.kill()
 
 
 if __name__ == "__main__":

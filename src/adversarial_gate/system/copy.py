@@ -15,7 +15,8 @@ import msgspec
 
 from adversarial_gate.system import tree
 from adversarial_gate.system.folder import Folder, is_real_folder, remove
-from adversarial_gate.system.git import Git, GitError
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.git_process import GitError
 from adversarial_gate.system.tree import FOLDER, SUBMODULE, Entry, Tree
 
 _BLOCK = 4096

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from adversarial_gate.system.git import plain_environment, run_git
+from adversarial_gate.system.git_process import plain_environment, run_git
 from adversarial_gate.system.patterns import pattern
 
 _COMMAND = (

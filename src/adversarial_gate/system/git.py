@@ -1,4 +1,4 @@
-"""The one module that runs git. Objects that a run creates go to a private folder, never the user's."""
+"""A repository. Objects that a run creates go to a private folder, never the user's."""
 
 import contextlib
 import math
@@ -16,6 +16,16 @@ from typing import IO
 
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.git_process import (
+    FIXED_VARIABLES,
+    GitError,
+    OutOfTime,
+    make_repository,
+    plain_environment,
+    run_git,
+    start_git,
+    until,
+)
 
 _SETTINGS = (
     *("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}"),
@@ -30,103 +40,11 @@ _DROPPED = {name for name in process.GIT_LOCAL_VARIABLES if "CONFIG_" not in nam
 _SMALL = 10_000_000
 _FEW = 100
 """So many objects are read faster one by one than by starting git again."""
-_FIXED = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-_GRACE = 2.0
-"""The seconds that a command gets even past the deadline, since the report has still to be made."""
 _FETCH = ("fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
-
-
-class GitError(Incomplete):
-    def __init__(self, command: str, message: str) -> None:
-        super().__init__(f"git {command} failed: {message}", "Fix what git reports, then run again.")
 
 
 class NotARepository(UsageError):
     pass
-
-
-class OutOfTime(Incomplete):
-    """Not a `GitError`, which callers may take for git's answer of "no"."""
-
-    def __init__(self, command: str) -> None:
-        super().__init__(f"The run's time ran out during git {command}.", "Raise --timeout.")
-
-
-def run_git(
-    cwd: Path,
-    args: tuple[str, ...],
-    env: Mapping[str, str],
-    stdin: bytes = b"",
-    ok: tuple[int, ...] = (0,),
-    deadline: float = math.inf,
-) -> bytes:
-    command = next((arg for arg in args if not arg.startswith("-") and "=" not in arg), "")
-    with _start(cwd, args, env) as child, _until(deadline, child, command):
-        stdout, stderr = child.communicate(stdin)
-    if child.returncode not in ok:
-        raise GitError(command, stderr.decode(errors="replace").strip())
-    return stdout
-
-
-def _start(
-    cwd: Path,
-    args: Sequence[str],
-    env: Mapping[str, str],
-    stdin: int | IO[bytes] = subprocess.PIPE,
-    stderr: int = subprocess.PIPE,
-) -> "subprocess.Popen[bytes]":
-    program = process.find("git", env)
-    if program is None:
-        raise UsageError("git was not found on PATH. Install git 2.38 or newer.")
-    return subprocess.Popen(
-        [program, *args], cwd=cwd, env=env, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr
-    )
-
-
-@contextlib.contextmanager
-def _until(deadline: float, child: "subprocess.Popen[bytes]", command: str) -> Iterator[None]:
-    """Kill git if this block passes the deadline or is interrupted."""
-    late = threading.Event()
-
-    def expire() -> None:
-        late.set()
-        _kill(child)
-
-    seconds = max(deadline - time.monotonic(), _GRACE)
-    timer = threading.Timer(seconds, expire)
-    if seconds < threading.TIMEOUT_MAX:
-        timer.daemon = True
-        timer.start()
-    try:
-        yield
-    except BaseException as error:
-        _kill(child)
-        if not (late.is_set() and isinstance(error, Exception)):
-            raise
-    finally:
-        timer.cancel()
-    if late.is_set():
-        raise OutOfTime(command)
-
-
-def _kill(child: "subprocess.Popen[bytes]") -> None:
-    """A fetch that git has started would go on, and hold the pipes open."""
-    import psutil
-
-    family = []
-    if child.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            family = psutil.Process(child.pid).children(recursive=True)
-    child.kill()
-    for descendant in family:
-        with contextlib.suppress(psutil.Error):
-            descendant.kill()
-
-
-def plain_environment() -> dict[str, str]:
-    """For git outside any repository: nothing of the user's configuration applies."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    return kept | _FIXED | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class Git:
@@ -137,7 +55,7 @@ class Git:
         paths = ("--git-path", "objects", "--git-path", "index")
         try:
             found = run_git(
-                cwd, ("rev-parse", "--path-format=absolute", *queries, *paths), {**environ, **_FIXED}
+                cwd, ("rev-parse", "--path-format=absolute", *queries, *paths), {**environ, **FIXED_VARIABLES}
             )
         except GitError as error:
             raise NotARepository(error.cause.removeprefix("git rev-parse failed: fatal: ")) from None
@@ -156,7 +74,7 @@ class Git:
         (private / "info").mkdir(parents=True)
         (private / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
         kept = {name: value for name, value in environ.items() if name not in _DROPPED}
-        self._user_env = kept | _FIXED | {"GIT_DIR": git_dir, "GIT_WORK_TREE": root}
+        self._user_env = kept | FIXED_VARIABLES | {"GIT_DIR": git_dir, "GIT_WORK_TREE": root}
         self._env = self._user_env | {"GIT_OBJECT_DIRECTORY": str(private)}
         self._reading = threading.Lock()
         self._reader: subprocess.Popen[bytes] | None = None
@@ -402,8 +320,8 @@ class Git:
             asked.write(_lines(ids))
             asked.seek(0)
             command = (*_SETTINGS, "cat-file", *args)
-            child = _start(self.root, command, self._environment(), asked, subprocess.DEVNULL)
-        with child, _until(self.deadline, child, "cat-file"):
+            child = start_git(self.root, command, self._environment(), asked, subprocess.DEVNULL)
+        with child, until(self.deadline, child, "cat-file"):
             assert child.stdout
             if sys.platform == "linux":
                 import fcntl
@@ -422,13 +340,13 @@ class Git:
                 self.close()
             if self._reader is None:
                 command = (*_SETTINGS, "cat-file", "--batch", "--follow-symlinks")
-                self._reader = _start(self.root, command, self._environment(), stderr=subprocess.DEVNULL)
+                self._reader = start_git(self.root, command, self._environment(), stderr=subprocess.DEVNULL)
                 self._reader_may_fetch = bool(self.promised_packs) and self._may_fetch()
             # A timer costs more than a read, and only a read that fetches can take long.
             if not self._reader_may_fetch:
                 return self._exchange(self._reader, name, limit, start)
             try:
-                with _until(self.deadline, self._reader, "fetch"):
+                with until(self.deadline, self._reader, "fetch"):
                     return self._exchange(self._reader, name, limit, start)
             except OutOfTime:
                 self.close()
@@ -454,18 +372,6 @@ class Git:
             self.close()
             raise GitError("cat-file", f"{name} is cut short")
         return fields[0].decode(), size, data
-
-
-def make_repository(git_dir: Path, objects: Path, any_id: str) -> None:
-    """Make an empty repository that reads another's objects. The length of an id tells their format."""
-    for name in ("objects/info", "refs"):
-        (git_dir / name).mkdir(parents=True)
-    (git_dir / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
-    (git_dir / "HEAD").write_bytes(b"ref: refs/heads/main\n")
-    if len(any_id) == 64:
-        (git_dir / "config").write_bytes(
-            b"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat=sha256\n"
-        )
 
 
 def _lines(words: Iterable[str]) -> bytes:

@@ -135,6 +135,20 @@ def start_detached(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> "s
     )
 
 
+def kill_family(child: "subprocess.Popen[bytes]") -> None:
+    """Kill a child that `run` did not start, and all that it has started."""
+    import psutil
+
+    family = []
+    if child.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            family = psutil.Process(child.pid).children(recursive=True)
+    child.kill()
+    for descendant in family:
+        with contextlib.suppress(psutil.Error):
+            descendant.kill()
+
+
 def stop_all() -> None:
     """Kill every child, and on Linux and Windows the descendants that left their process group."""
     stopping.set()

@@ -7,8 +7,9 @@ from functools import cache, cached_property
 
 import msgspec
 
-from adversarial_gate.system.git import Git, GitError
-from adversarial_gate.system.text import decode
+from adversarial_gate.system.git import Git
+from adversarial_gate.system.git_process import GitError
+from adversarial_gate.system.text import decode, split_lines
 
 FILE_LIMIT = 10_000_000
 """A file past this many bytes is not read."""
@@ -123,6 +124,11 @@ class Tree:
     def content(self, path: str) -> Content | None:
         entry = self.entry(path)
         return read(self.git, path, entry) if entry else None
+
+    def lines(self, path: str) -> list[str]:
+        """Not masked. Empty if there is no such file, or it has no text."""
+        content = self.content(path)
+        return split_lines(content.text) if content else []
 
     def _listing(self, id: str) -> dict[str, Entry]:
         if id not in self._folders:

@@ -1,10 +1,9 @@
 """`comment`: post the last report on its pull request or merge request."""
 
 import os
-import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future
+from functools import partial
 
 from adversarial_gate.cli import arguments
 from adversarial_gate.cli.main import complain
@@ -18,6 +17,7 @@ from adversarial_gate.history import journal
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import UsageError, as_incomplete
 from adversarial_gate.system.git import Git
+from adversarial_gate.system.task import Task
 
 _RETRIES = 3
 
@@ -50,20 +50,11 @@ def main(argv: Sequence[str]) -> int:
 
 def _publish_in_time(report: Report, git: Git, job: str, seconds: float) -> list[str]:
     """A client may wait for a rate limit by itself, so it runs in a thread that can be left behind."""
-    result: Future[list[str]] = Future()
-    deadline = time.monotonic() + seconds
-
-    def work() -> None:
-        try:
-            result.set_result(_publish_with_retries(report, git, job, deadline))
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    try:
-        return result.result(seconds)
-    except TimeoutError:
-        raise ForgeError(f"The forge took more than {seconds:g} s") from None
+    task = Task(partial(_publish_with_retries, report, git, job, time.monotonic() + seconds))
+    task.join(seconds)
+    if task.is_alive():
+        raise ForgeError(f"The forge took more than {seconds:g} s")
+    return task.result()
 
 
 def _publish_with_retries(report: Report, git: Git, job: str, deadline: float) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from adversarial_gate.cli import arguments
 from adversarial_gate.cli.commands import review
-from adversarial_gate.resolve.pushes import Push
+from adversarial_gate.resolve.destination import Push
 from adversarial_gate.system.errors import UsageError
 
 

@@ -16,14 +16,15 @@ from adversarial_gate.cli.output import Output, exit_status
 from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.config import Config
 from adversarial_gate.domain.options import Options
-from adversarial_gate.domain.outcome import broken, unscanned
+from adversarial_gate.domain.outcome import broken, unscanned, worst_first
 from adversarial_gate.domain.report import Gap, Report
 from adversarial_gate.history import journal, running
 from adversarial_gate.history.owed import settle
 from adversarial_gate.install.rescue import saving_edits
 from adversarial_gate.resolve.branches import Branch, Branches
+from adversarial_gate.resolve.destination import Push
 from adversarial_gate.resolve.policy import starting_point
-from adversarial_gate.resolve.pushes import Push, push_targets
+from adversarial_gate.resolve.pushes import push_targets
 from adversarial_gate.resolve.targets import checkout_target
 from adversarial_gate.resolve.worktree import left_out
 from adversarial_gate.session import Session
@@ -119,7 +120,7 @@ def review_pushes(session: Session, pushes: Sequence[Push]) -> list[Report]:
         reports.append(report)
         if session.options.tier != "checks":
             reviewed.append((target or planned, report))
-    worst = min(reports, key=lambda report: ("fail", "incomplete", "pass").index(report.gate))
+    worst = worst_first(reports)[0]
     if worst.gate != reports[-1].gate:
         # `show` gives the last report, and that must not be a pass when another ref did not pass.
         journal.keep(session.store, session.git, worst)
