@@ -4,7 +4,6 @@ import abc
 import json
 import os
 import re
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,8 +13,9 @@ from typing import Any
 from adversarial_gate.domain.config import ReviewerConfig
 from adversarial_gate.reviewers.base import Request, Reviewer, ReviewerError
 from adversarial_gate.reviewers.failures import failure
-from adversarial_gate.system import process, shims
+from adversarial_gate.system import process
 from adversarial_gate.system.patterns import pattern
+from adversarial_gate.system.text import decode
 
 Event = dict[str, Any]
 _UNKNOWN_FLAG = pattern(r"(?:unknown (?:option|arguments?)|unexpected argument):? '?([\w-]+)", re.I)
@@ -78,6 +78,8 @@ class Agent(Reviewer):
 
     def query(self, args: Sequence[str], env: dict[str, str], deadline: float) -> process.Finished:
         """Run it in an empty folder: in a checkout it would read the checkout's settings."""
+        import tempfile
+
         with tempfile.TemporaryDirectory(prefix="adversarial-review-", ignore_cleanup_errors=True) as empty:
             return process.run(
                 self.command(args, env), cwd=Path(empty), env=direct(env, self.program), deadline=deadline
@@ -174,7 +176,7 @@ def home(env: dict[str, str]) -> Path:
 
 def read_optional(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig", errors="replace")
+        return decode(path.read_bytes(), "replace")
     except OSError:
         return ""
 
@@ -184,6 +186,8 @@ def direct(env: dict[str, str], *programs: str, snapshot: Path | None = None) ->
 
     With a relative entry or a version manager's shim, it could choose a launcher's `node` or `git`.
     """
+    from adversarial_gate.system import shims
+
     env = shims.bypassed(env, checkout(), *programs, "node", trust_root=False)
     if snapshot:  # A wrapper script may call mise itself, which stops at a config that it doesn't trust.
         env[_IGNORED] = os.pathsep.join(filter(None, (env.get(_IGNORED), str(snapshot.resolve()))))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import sys
 import time
@@ -13,6 +12,7 @@ from adversarial_gate.reviewers import instructions
 from adversarial_gate.reviewers.agent import Agent, Event, home, parse_object, read_optional, table, total
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
 from adversarial_gate.reviewers.failures import classify, explain, is_busy
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import digest
 
 IDLE_SECONDS = 90
@@ -28,11 +28,11 @@ _FIXED_ENV = {
     "CLAUDE_CODE_MAX_RETRIES": "2",  # By default it takes three minutes to report a failure.
 }
 # What a surrounding Claude Code sets, and what would override --effort.
-_DROPPED_ENV = re.compile(
+_DROPPED_ENV = pattern(
     r"CLAUDECODE|CLAUDE_(PID|EFFORT)"
     r"|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|CHILD_SESSION|SSE_PORT|MESSAGING_\w+|EFFORT_LEVEL)"
 )
-_ROUTING_ENV = re.compile(r"(ANTHROPIC|CLAUDE_CODE)_(\w*MODEL|\w*BASE_URL|USE_\w+)")
+_ROUTING_ENV = pattern(r"(ANTHROPIC|CLAUDE_CODE)_(\w*MODEL|\w*BASE_URL|USE_\w+)")
 # --restricted ignores the user's settings, so those that reach a model are handed over one by one.
 _MODEL_SETTINGS = ("model", "modelOverrides")
 _CREDENTIAL_COMMANDS = (

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +14,7 @@ from adversarial_gate.reviewers.agent import Agent, Event, parse_object, read_op
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
 from adversarial_gate.reviewers.failures import BRIEF_SECONDS, classify
 from adversarial_gate.system import process
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import digest
 
 _FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules")
@@ -36,8 +36,8 @@ _SETTINGS: Event = {
 }
 # No event names the model, or the wait before a retry. This lets through the log lines that do.
 _LOG_FILTER = "error,codex_otel.trace_safe[{provider_name}]=info,codex_core::responses_retry=warn"
-_WAIT = re.compile(r"responses_retry: .*(?:\d/\d+ in |delay=)(\d+)(?:\.\d+)?s\b")
-_NOISE = re.compile(r"^.*(?:codex_otel\.|responses_retry|could not create PATH aliases).*\n?", re.M)
+_WAIT = pattern(r"responses_retry: .*(?:\d/\d+ in |delay=)(\d+)(?:\.\d+)?s\b")
+_NOISE = pattern(r"^.*(?:codex_otel\.|responses_retry|could not create PATH aliases).*\n?", re.M)
 # Codex puts links to its own binary on the PATH of the commands that it runs.
 _FIND_BINARY = 'command -p readlink "$(command -v apply_patch)"'
 _SANDBOX_SECONDS = 20
@@ -73,6 +73,8 @@ class Codex(Agent):
 
     def can_read(self, env: dict[str, str]) -> bool:
         """Its sandbox can't start in many containers, nor on Windows with reads confined."""
+        import tempfile
+
         deadline = time.monotonic() + _SANDBOX_SECONDS
         try:
             env = self._prepare(env, deadline)[1]

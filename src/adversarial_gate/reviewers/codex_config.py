@@ -5,8 +5,6 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-import tomli
-
 from adversarial_gate.reviewers.agent import Event, checkout, home, read_optional, table
 from adversarial_gate.reviewers.base import ReviewerError
 
@@ -106,8 +104,12 @@ def _toml(value: object) -> str:
 
 
 def _read(path: Path) -> Event:
+    if not (text := read_optional(path)):
+        return {}
+    import tomli
+
     try:
-        return tomli.loads(read_optional(path))
+        return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
         # Going on without it would send the code to OpenAI in place of the user's own provider.
         raise ReviewerError("model_unusable", f"{path} is not valid TOML: {error}", "Repair it.") from None

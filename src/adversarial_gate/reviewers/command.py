@@ -2,9 +2,7 @@
 
 import msgspec
 
-from adversarial_gate.reviewers.agent import direct
 from adversarial_gate.reviewers.base import Reply, Request, Reviewer, ReviewerError
-from adversarial_gate.reviewers.failures import classify, explain, failure, is_busy
 from adversarial_gate.system import process
 
 
@@ -18,6 +16,8 @@ class Command(Reviewer):
             )
 
     def ask(self, request: Request) -> Reply:
+        from adversarial_gate.reviewers.agent import direct
+
         description = request.scratch / "request.json"
         fields = {
             "task": request.task,
@@ -42,6 +42,8 @@ class Command(Reviewer):
         return Reply(text=done.stdout)
 
     def _failure(self, done: process.Finished) -> ReviewerError:
+        from adversarial_gate.reviewers.failures import classify, explain, failure, is_busy
+
         said = (done.stderr.strip() or done.stdout.strip())[-1000:]
         detail = f"exited with status {done.code}: {said}"
         login = f"Log in to the service that {self.config.command[0]} uses, or correct its key."

@@ -9,6 +9,7 @@ from pathlib import Path
 from adversarial_gate.reviewers import instructions
 from adversarial_gate.reviewers.agent import Agent, Event, home, parse_object, read_optional, table, total
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import digest
 
 _NO_LOGIN = 41
@@ -36,10 +37,8 @@ _SETTINGS = {
     "experimental": {"enableAgents": False},
 }
 _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
-_ROUTING_ENV = re.compile(r"GEMINI_MODEL|GOOGLE_\w+_BASE_URL|GOOGLE_GENAI_USE_\w+")
-_LOGIN_ENV = re.compile(
-    r"(GEMINI|GOOGLE)_API_KEY|GOOGLE_GENAI_USE_\w+|GEMINI_CLI_USE_COMPUTE_ADC|CLOUD_SHELL"
-)
+_ROUTING_ENV = pattern(r"GEMINI_MODEL|GOOGLE_\w+_BASE_URL|GOOGLE_GENAI_USE_\w+")
+_LOGIN_ENV = pattern(r"(GEMINI|GOOGLE)_API_KEY|GOOGLE_GENAI_USE_\w+|GEMINI_CLI_USE_COMPUTE_ADC|CLOUD_SHELL")
 _LOGIN_VARIABLES = {
     "GOOGLE_GENAI_USE_GCA": "oauth-personal",
     "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai",
@@ -50,10 +49,10 @@ _ACCOUNTS = {
     "vertex-ai": "Google Vertex AI",
     "gemini-api-key": "Gemini API key",
 }
-_DOTENV = re.compile(
+_DOTENV = pattern(
     r"""^\s*(?:export\s+)?(GEMINI_(?:API_KEY\w*|MODEL)|GOOGLE_\w+)\s*=\s*["']?([^"'#\r\n]*)""", re.M
 )
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
+_STRING_OR_COMMENT = pattern(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 
 
 class Gemini(Agent):
