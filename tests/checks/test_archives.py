@@ -1,6 +1,7 @@
 """Secrets inside archives."""
 
 import bz2
+import functools
 import gzip
 import io
 import lzma
@@ -42,6 +43,14 @@ def every_format(data):
         "dump.sql.xz": lzma.compress(data),
         "backup.tgz": tarred("home/.env", data),
         "nested.zip": zipped({"inner.tar.gz": tarred("a.txt", data)}),
+        "logo.svgz": gzip.compress(data),
+        "misnamed.gz": lzma.compress(data),
+        "nested.dat": zipped({"inner.bin": bz2.compress(data)}),
+        "image.tar": gzip.decompress(tarred("layer", gzip.compress(data))),
+        "two-streams.gz": gzip.compress(FILLER) + gzip.compress(data),
+        "outside.tgz": tarred("../a.txt", data),
+        "absolute.zip": zipped({"/etc/a.txt": data}),
+        "tool.pex": b"#!/usr/bin/env python\n" + zipped({"a.txt": data}),
     }
 
 
@@ -92,8 +101,17 @@ def test_an_archive_that_cannot_be_opened_blocks_outside_tests(bare, monkeypatch
         "bomb.gz": gzip.compress(bytes(20_000)),
         "large.gz": gzip.compress(random.Random(0).randbytes(20_000)),
         "tests/cut.zip": cut,
+        "backup": b"7z\xbc\xaf\x27\x1c\0\4",
+        "holds-zstd.zip": zipped({"a": b"\x28\xb5\x2f\xfd\0"}),
+        "encrypted.zip": zipped({"a": FILLER}).replace(b"\x14\0\0\0\x08", b"\x14\0\1\0\x08"),
+        "deep.gz": functools.reduce(lambda data, _: gzip.compress(data), range(9), FILLER),
     }
     assert outcomes(bare, {}, files) == dict.fromkeys(files, True) | {"tests/cut.zip": False}
+
+
+def test_a_bad_member_does_not_hide_a_key_in_the_next(bare):
+    hits, _ = check(change(bare, {}, {"tests/a.zip": zipped({"bad": b"Rar!\x1a\x07\0", "good": SECRET})}))
+    assert sorted(hit.blocking for hit in hits) == [False, True]
 
 
 def test_a_key_deep_in_a_large_archive_blocks(bare, monkeypatch):

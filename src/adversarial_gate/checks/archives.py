@@ -1,47 +1,125 @@
-"""The files inside an archive, for the secret check. Kingfisher unpacks them."""
+"""The files inside an archive, for the secret check. Its bytes say what a file is, and never its name.
 
+Kingfisher's own unpacking goes by file endings, and drops some members without a word, so it isn't used.
+"""
+
+import importlib
+import io
 from collections.abc import Iterator
+from typing import IO
 
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.tree import Content, Entry
 
-# Zip, gzip, bzip2 and xz. A plain tar file hides nothing from a scan of its bytes.
-_SIGNATURES = (b"PK\x03\x04", b"\x1f\x8b\x08", b"\xfd7zXZ\0", *(b"BZh%d1AY" % n for n in range(1, 10)))
+# Each format that the standard library reads has the name of its module.
+_SIGNATURES = {
+    "zipfile": (b"PK\x03\x04",),
+    "gzip": (b"\x1f\x8b\x08",),
+    "bz2": tuple(b"BZh%d1AY" % level for level in range(1, 10)),
+    "lzma": (b"\xfd7zXZ\0", b"\x5d\0\0\x80\0"),
+    "7z": (b"7z\xbc\xaf\x27\x1c",),
+    "RAR": (b"Rar!\x1a\x07",),
+    "zstd": (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"),
+    "LZ4": (b"\x04\x22\x4d\x18",),
+    "lzip": (b"LZIP\x01",),
+    "compress": (b"\x1f\x9d\x90",),
+    "cabinet": (b"MSCF\0\0\0\0",),
+    "Debian package": (b"!<arch>\ndebian-binary",),
+    "RPM": (b"\xed\xab\xee\xdb",),
+}
 _MOST_BYTES = 256_000_000
 _MOST_FILES = 100_000
-_MOST_LAYERS = 4
+_MOST_LAYERS = 8
 _WINDOW, _OVERLAP = 1_000_000, 20_000
 
 
 class CannotOpen(Exception):
-    """The archive is damaged, or past a limit."""
+    """The archive or a member is damaged, encrypted, of a format that can't be read, or past a limit."""
 
 
 def is_archive(content: Content) -> bool:
-    return content.data.startswith(_SIGNATURES)
+    return bool(_format(content.data))
 
 
-def windows(git: Git, path: str, entry: Entry, content: Content) -> Iterator[tuple[str, str]]:
-    """Each member's name and text. A large member comes in overlapping parts."""
-    for name, data in _members(git, path, entry, content):
-        for start in range(0, len(data), _WINDOW):
-            yield name, data[start : start + _WINDOW + _OVERLAP].decode("latin-1")
+def windows(git: Git, entry: Entry, content: Content) -> Iterator[tuple[str, str]]:
+    """Each member's name and text. A large member comes in overlapping parts.
 
-
-def _members(git: Git, path: str, entry: Entry, content: Content) -> list[tuple[str, bytes]]:
-    from kingfisher_sdk import ScanInput, expand_archives
-
+    `CannotOpen` is raised last, so that one bad member doesn't hide the secrets in the rest.
+    """
     if content.size > _MOST_BYTES:
         raise CannotOpen(f"it is over {_MOST_BYTES // 1_000_000} MB")
-    data = b"".join(git.stream(entry.blob)) if content.too_large else content.data
-    members = expand_archives(
-        [ScanInput(path, data)],
-        depth=_MOST_LAYERS,
-        max_bytes=_MOST_BYTES,
-        max_entries=_MOST_FILES,
-        temp_dir=git.scratch,
-    )
-    try:
-        return [(member.path.removeprefix(f"{path}!"), member.data or b"") for member in members]
-    except RuntimeError as error:
-        raise CannotOpen(str(error)) from None
+    whole = b"".join(git.stream(entry.blob)) if content.too_large else content.data
+    unpacker = _Unpacker()
+    for name, data in unpacker.files("", whole, _MOST_LAYERS):
+        for start in range(0, len(data), _WINDOW):
+            yield name or "content", data[start : start + _WINDOW + _OVERLAP].decode("latin-1")
+    if unpacker.problems:
+        raise CannotOpen(unpacker.problems[0])
+
+
+def _format(data: bytes) -> str:
+    if data.startswith((b"ustar\0", b"ustar  \0"), 257):
+        return "tarfile"
+    for name, signatures in _SIGNATURES.items():
+        if data.startswith(signatures):
+            return name
+    # A zip that can be run, such as a .pex, starts with its launcher.
+    return "zipfile" if data[-22:].startswith(b"PK\x05\x06\0\0\0\0") else ""
+
+
+class _Unpacker:
+    """Unpacks in memory, so a member's path can lead nowhere. All layers share the limits."""
+
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+        self._bytes = self._files = 0
+
+    def files(self, name: str, data: bytes, layers: int) -> Iterator[tuple[str, bytes]]:
+        kind = _format(data)
+        if not kind:
+            yield name, data
+            return
+        try:
+            if not layers:
+                raise CannotOpen(f"it has more than {_MOST_LAYERS} layers")
+            for member, stream in self._members(name, kind, data):
+                yield from self.files(member, self._read(stream), layers - 1)
+        except Exception as error:  # Each decoder has errors of its own, and theirs can quote the data.
+            self._note(name, str(error) if isinstance(error, CannotOpen) else "it is damaged")
+            yield name, data
+
+    def _members(self, name: str, kind: str, data: bytes) -> Iterator[tuple[str, IO[bytes]]]:
+        import tarfile
+        import zipfile
+
+        folder = f"{name}!" if name else ""
+        if kind == "zipfile":
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            for info in archive.infolist():
+                if info.flag_bits & 1:
+                    self._note(folder + info.filename, "it is encrypted")
+                elif info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    # The other methods are read without a limit on memory.
+                    self._note(folder + info.filename, "its compression method can't be read")
+                else:
+                    yield folder + info.filename, archive.open(info)
+        elif kind == "tarfile":
+            with tarfile.open(fileobj=io.BytesIO(data), mode="r:", ignore_zeros=True) as tar:
+                for member in tar:
+                    if member.isfile() and (stream := tar.extractfile(member)):
+                        yield folder + member.name, stream
+        elif kind in ("gzip", "bz2", "lzma"):
+            yield name, importlib.import_module(kind).open(io.BytesIO(data))
+        else:
+            raise CannotOpen(f"the {kind} format can't be read")
+
+    def _read(self, stream: IO[bytes]) -> bytes:
+        data = stream.read(max(0, _MOST_BYTES - self._bytes) + 1)
+        self._bytes += len(data)
+        self._files += 1
+        if self._bytes > _MOST_BYTES or self._files > _MOST_FILES:
+            raise CannotOpen(f"it unpacks to over {_MOST_BYTES // 1_000_000} MB or {_MOST_FILES:,} files")
+        return data
+
+    def _note(self, name: str, problem: str) -> None:
+        self.problems.append(f"{problem} ({name[:200]})" if name else problem)

@@ -187,7 +187,7 @@ class _Search:
 
     def _in_archive(self, commit: str, path: str, entry: Entry, content: Content) -> Iterator[_Leak]:
         try:
-            for name, text, spans in self._unpacked(path, entry, content):
+            for name, text, spans in self._unpacked(entry, content):
                 for span, values in _secrets(text, spans, Grade.CERTAIN):
                     if self._is_old(values):
                         continue
@@ -222,8 +222,8 @@ class _Search:
             spans = scanner.scan(text) if content.too_large else self._secrets.spans(entry, text, path)
             yield line, text, spans
 
-    def _unpacked(self, path: str, entry: Entry, content: Content) -> Iterator[tuple[str, str, list[Span]]]:
-        for name, text in archives.windows(self._git, path, entry, content):
+    def _unpacked(self, entry: Entry, content: Content) -> Iterator[tuple[str, str, list[Span]]]:
+        for name, text in archives.windows(self._git, entry, content):
             in_time(self._deadline, "secret")
             yield name, text, scanner.scan(text)
 
@@ -232,7 +232,7 @@ class _Search:
         while self._old_files and not self._old_values.issuperset(values):
             path, entry = self._old_files.pop()
             content = tree.read(self._git, path, entry)
-            unpacked = self._unpacked(path, entry, content) if archives.is_archive(content) else ()
+            unpacked = self._unpacked(entry, content) if archives.is_archive(content) else ()
             with contextlib.suppress(archives.CannotOpen):  # Then it excuses no secret.
                 for _, text, spans in chain(self._scanned(path, entry, content), unpacked):
                     self._old_values.update(text[span.start : span.end] for span in spans)
