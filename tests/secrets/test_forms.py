@@ -9,7 +9,6 @@ import pytest
 
 from adversarial_gate.secrets import scanner
 from adversarial_gate.secrets.spans import Grade, hide
-from adversarial_gate.secrets.values import is_scrambled
 from support.fake_secrets import ALNUM, BASE64, HEX, fake
 
 UUID = str(uuid.UUID(int=random.Random(0).getrandbits(128)))
@@ -214,8 +213,3 @@ def test_harmless_values_do_not_block():
 def test_a_real_secret_beside_public_settings_still_blocks():
     assert blocks(f"# For example: 5432\nDB_PASSWORD={made(24)}\n")
     assert blocks(f'authDomain: "shop.firebaseapp.com",\nclientSecret: "{made(32)}"')
-
-
-@pytest.mark.parametrize(("length", "alphabet"), [(20, ALNUM), (20, HEX), (30, ALNUM[:52]), (20, ALNUM[:26])])
-def test_the_rules_are_compiled_for_anything_generated(length, alphabet):
-    assert all(is_scrambled(made(length, alphabet, seed)) for seed in range(2000))

@@ -19,7 +19,7 @@ _REST_OF_TOKEN = re.compile(rb"[\w+/=.-]{1,10000}")
 _TOKENS = shapes(a=string.ascii_letters + string.digits + "+/_-")
 _LONG_TOKEN = re.compile(rb"aaaaaaaaaaaaaaaaaaaa+")  # Spelt out, as a literal prefix is found faster.
 _ONLY_WORDS = re.compile(rb"(?:[_/-]?[A-Z]?[a-z]{2,15}+(?![a-z]))++|[A-Z]{1,15}(?:_[A-Z]{1,15})++")
-_ANY_KEY = re.compile(rb"[\w+/.~-]{16,}")
+_ANY_KEY = re.compile(rb"[\w+/.~:-]{15}")  # No provider's key is shorter.
 _PUNCTUATION = re.compile(rb"[,)\]}<>&*|]|\.(?![\w-])")
 _PRINTABLE = re.compile(rb"[\t\n\r -~]+")
 _BASE64_OF_TEXT = re.compile(rb"(?:[C-Za-f]...){5}")
@@ -83,9 +83,6 @@ def _in_context(text: str, span: Span) -> Grade:
 
 def _providers(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
     if not _ANY_KEY.search(data):
-        return
-    # Compiling the rules takes seconds. Until that is done, text that is all words doesn't have to wait.
-    if not engine.is_prepared() and not any(is_scrambled(run.decode()) for run in _ANY_KEY.findall(data)):
         return
     # The text under review has no say in what is masked, so the engine never sees its allow comments.
     plain = bytearray(data.replace(b"leaks:allow", b"leaks allow"))
