@@ -155,6 +155,12 @@ def test_a_profile_file_and_identity(bare, cli):
     assert len({plain, *(create("codex", options=o).identity(bare.env) for o in ({}, options))}) == 3
 
 
+def test_a_config_that_cannot_be_read_sends_nothing_to_the_default_provider(bare, cli):
+    (bare.home / ".codex" / "config.toml").mkdir(parents=True)
+    assert "can't be read" in error_of(ask, bare, "codex").detail
+    assert not cli.runs
+
+
 @pytest.mark.parametrize(("text", "words"), [("model = ", "not valid TOML"), ('profile = "x"', "no profile")])
 def test_a_broken_config_sends_nothing_to_the_default_provider(bare, cli, text, words):
     configure(bare, text)

@@ -77,6 +77,13 @@ def test_the_model(bare, cli, model, effort, used):
     assert cli.option("-m") == used
 
 
+def test_an_empty_variable_does_not_swallow_the_next_line(bare, cli):
+    configure(bare, ".env", "GEMINI_MODEL=\r\nGEMINI_API_KEY=hush\r\n")
+    ask(bare, "gemini")
+    assert cli.runs[-1]["env"]["GEMINI_API_KEY"] == "hush"
+    assert "hush" not in " ".join(cli.runs[-1]["args"])
+
+
 def test_identity(bare):
     identity = create("gemini").identity
     plain = identity(bare.env)

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from adversarial_gate.reviewers.agent import Event, checkout, home, read_optional, table
+from adversarial_gate.reviewers.agent import Event, checkout, home, table
 from adversarial_gate.reviewers.base import ReviewerError
+from adversarial_gate.system.text import decode
 
 # The user's config also holds hooks, MCP servers and trusted folders, so only these are taken from it.
 _CARRIED = (
@@ -104,12 +105,15 @@ def _toml(value: object) -> str:
 
 
 def _read(path: Path) -> Event:
-    if not (text := read_optional(path)):
+    """Going on without a broken file would send the code to OpenAI in place of the user's own provider."""
+    if not os.path.exists(path):
         return {}
     import tomli
 
     try:
-        return tomli.loads(text)
+        return tomli.loads(decode(path.read_bytes(), "replace"))
+    except OSError as error:
+        detail = f"{path} can't be read: {error.strerror}"
     except tomli.TOMLDecodeError as error:
-        # Going on without it would send the code to OpenAI in place of the user's own provider.
-        raise ReviewerError("model_unusable", f"{path} is not valid TOML: {error}", "Repair it.") from None
+        detail = f"{path} is not valid TOML: {error}"
+    raise ReviewerError("model_unusable", detail, "Repair it.")

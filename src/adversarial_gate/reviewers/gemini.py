@@ -50,7 +50,7 @@ _ACCOUNTS = {
     "gemini-api-key": "Gemini API key",
 }
 _DOTENV = pattern(
-    r"""^\s*(?:export\s+)?(GEMINI_(?:API_KEY\w*|MODEL)|GOOGLE_\w+)\s*=\s*["']?([^"'#\r\n]*)""", re.M
+    r"""^\s*(?:export\s+)?(GEMINI_(?:API_KEY\w*|MODEL)|GOOGLE_\w+)\s*=[ \t]*["']?([^"'#\r\n]*)""", re.M
 )
 _STRING_OR_COMMENT = pattern(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 
