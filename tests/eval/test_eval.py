@@ -114,6 +114,32 @@ def test_a_recording_is_scored_again_with_no_call(project):
     assert files_under(project.folder / "recording") == kept
 
 
+def test_each_setup_in_one_recording_keeps_its_own_costs(project):
+    cases = ("--cases", write_cases(project, [add_case(project, "one")]))
+    setups = []
+    for number, panel in enumerate((("alpha", "beta"), ("gamma", "delta"), ("alpha", "gamma"))):
+        config = project.folder / f"{number}.toml"
+        config.write_text(project.panel(*panel))
+        setups.append((*cases, "--config", str(config)))
+    project.script("alpha", findings=[near("one")])
+
+    recorded = [evaluate(project, *setup, "--record", "../kept") for setup in setups]
+    replayed = [evaluate(project, *setup, "--replay", "../kept") for setup in setups]
+
+    assert [each["usage"]["calls"] for each in recorded[:2]] == [3, 2]
+    assert [each["scores"][-1]["calls"]["mean"] for each in replayed] == [3, 2, 3]
+    assert [each["scores"] for each in replayed] == [each["scores"] for each in recorded]
+
+
+def test_a_recording_whose_calls_name_no_answers_keeps_its_costs(project):
+    cases = ("--cases", write_cases(project, [add_case(project, "one")]))
+    recorded = evaluate(project, *cases, "--record", "../kept")
+    [file] = (project.folder / "kept").glob("*/calls.json")
+    stored = json.loads(file.read_text())
+    file.write_text(json.dumps(stored | {"value": [call[:4] for call in stored["value"]]}))
+    assert evaluate(project, *cases, "--replay", "../kept")["scores"] == recorded["scores"]
+
+
 CHANGED_TABLE = """
 import sys
 from adversarial_gate import gate
@@ -142,6 +168,16 @@ def test_hits_of_one_rule_are_marked_one_by_one(tmp_path):
     Marks(file).add([Marks().of(case, hit) for hit in hits])
     file.write_text(file.read_text().replace('"real":null', '"real":true', 1))
     assert [Marks(file).of(case, hit).real for hit in hits] == [True, None]
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
+def test_marks_are_added_in_the_files_own_encoding(tmp_path, codec):
+    case, file = SimpleNamespace(title="shop 53ea23128e"), tmp_path / "marks.jsonl"
+    hits = [Hit(id="no-eval", path="a.py", line=line, message="No eval.", blocking=True) for line in (10, 80)]
+    Marks(file).add([Marks().of(case, hits[0])])
+    file.write_text(file.read_text().replace('"real":null', '"real":true').strip(), encoding=codec)
+    Marks(file).add([Marks().of(case, hits[1])])
+    assert [json.loads(line)["real"] for line in file.read_text(codec).splitlines()] == [True, None]
 
 
 def test_the_scores_use_peoples_marks(project):

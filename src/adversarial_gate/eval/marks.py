@@ -7,6 +7,7 @@ import msgspec
 
 from adversarial_gate.domain.findings import Finding, Hit
 from adversarial_gate.eval.cases import Case, read_rows
+from adversarial_gate.system.text import codec_of, decode
 
 
 class Mark(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -40,7 +41,9 @@ class Marks:
         unique = {(mark.case, mark.path, mark.title): mark for mark in marks}
         new = [mark for key, mark in unique.items() if key not in self._known]
         if self._file and new:
+            earlier = self._file.read_bytes() if self._file.exists() else b""
+            text = msgspec.json.Encoder().encode_lines(new).decode()
+            if earlier and not decode(earlier).endswith("\n"):
+                text = f"\n{text}"
             with self._file.open("ab") as file:
-                if file.tell() and not self._file.read_bytes().endswith(b"\n"):
-                    file.write(b"\n")
-                file.write(msgspec.json.Encoder().encode_lines(new))
+                file.write(text.encode(codec_of(earlier)))

@@ -16,7 +16,7 @@ from adversarial_gate.domain.report import Gap, Report
 from adversarial_gate.eval.bundle import Files, Sample
 from adversarial_gate.eval.cases import Case
 from adversarial_gate.eval.clones import Commit, own_configs
-from adversarial_gate.eval.recording import Call, Metered, copy_answers
+from adversarial_gate.eval.recording import Call, Metered, copy_answers, with_answers
 from adversarial_gate.resolve.config_files import combine, from_tree
 from adversarial_gate.resolve.policy import Policy, tighten
 from adversarial_gate.resolve.targets import scratch_commit
@@ -37,7 +37,7 @@ class Run(NamedTuple):
     case: Case
     report: Report
     calls: list[Call]
-    """Those of the recording too."""
+    """This run's, and the recorded ones whose answers it used."""
 
 
 class _CaseSession(Session):
@@ -85,20 +85,19 @@ class Replayer:
         store = Store(git.scratch / "state", writable=not self._options.no_state)
         recorded = Store((self._recording or git.scratch) / digest(target.base, target.head)[:16])
         copy_answers(recorded, store)
-        earlier = recorded.read("calls", list[Call]) or []
+        earlier = with_answers(recorded.read("calls", list[Call]) or [], store)
         session = _CaseSession(self._options, git, store, self._home.progress)
-        session.todays_panel, session.calls = self._panel, list(earlier)
+        session.todays_panel, session.calls = self._panel, []
         try:
             report = pipeline.review_target(session, target, policy)
-            if not report.usage.reused and len(session.calls) > len(earlier):
-                del session.calls[: len(earlier)]  # They were made for other prompts or reviewers.
         finally:
             if not self._options.dry_run:
                 copy_answers(store, recorded)
-                recorded.write("calls", session.calls)
+                recorded.write("calls", with_answers([*earlier, *session.calls], store))
         if report.plan:
             report = replace(report, gaps=(_NOT_RECORDED,), plan=())
-        return Run(source.case, report, session.calls)
+        used = [call for call in earlier if set(report.answers).intersection(call.answers or ())]
+        return Run(source.case, report, used + session.calls)
 
     def _config(self, source: Sample | Commit, git: Git, target: Target) -> Config:
         config = self._policy.config

@@ -76,12 +76,13 @@ def prove(assignment: Assignment, review: Review, executor: Executor, *, dry_run
     if dry_run and unwritten:
         planned = tuple(plan(id, member).planned() for id in unwritten for member in ranked[id][:1])
         return replace(review, gaps=(*review.gaps, DRY_RUN), plan=planned)
-    gaps, proofs = [], {}
+    gaps, proofs, answers = [], {}, list(review.answers)
     try:
         if unwritten:
             prover.require_sandbox()
         with executor.lock():
             results, panel = executor.ask_each(panel, ranked, plan)
+            answers += (result.call.key for result in results.values())
             written = {id: _unrun(r.call.member, r.answer) for id, r in results.items() if r.answer}
             if missing := [finding.id for finding in fresh if finding.id not in written]:
                 cause, remedy = panel.trouble()
@@ -97,7 +98,7 @@ def prove(assignment: Assignment, review: Review, executor: Executor, *, dry_run
         known=replace(review.known, panel=panel),
         claims=tuple(_settled(claim, proofs.get(claim.id)) for claim in review.claims),
         gaps=(*review.gaps, *gaps),
-        answers=tuple(dict.fromkeys((*review.answers, *(r.call.key for r in panel.results if r.answer)))),
+        answers=tuple(dict.fromkeys(answers)),
     )
 
 
