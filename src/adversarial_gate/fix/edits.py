@@ -10,7 +10,7 @@ import msgspec
 import tomli
 
 from adversarial_gate.domain.change import DISMISSALS_FILE
-from adversarial_gate.fix.source import Refused, Source
+from adversarial_gate.fix.source import FileText, Refused
 from adversarial_gate.resolve.config_files import PROJECT_FILE
 from adversarial_gate.review.answers import Answer
 from adversarial_gate.review.code import Code
@@ -96,13 +96,12 @@ class Editor:
 def is_direct(root: Path, path: str) -> bool:
     """Whether the path reaches its place in the work tree through no link, and no other repository."""
     inner = (root / parent / ".git" for parent in PurePosixPath(path).parents[:-1])
-    return Path(os.path.realpath(root / path)) == root.resolve() / path and not any(
-        map(os.path.lexists, inner)
-    )
+    is_real = Path(os.path.realpath(root / path)) == root.resolve() / path
+    return is_real and not any(map(os.path.lexists, inner))
 
 
 def _edited(data: bytes | None, path: str, edit: Edit) -> bytes:
-    source = Source(data or b"")
+    source = FileText(data or b"")
     search, new = (source.unescaped(text.replace("\r\n", "\n")) for text in (edit.search, edit.replace))
     if new.count(MASK) > search.count(MASK) or (MASK in search and search not in source.text):
         raise Refused(f"it holds {MASK}, which stands for a secret")

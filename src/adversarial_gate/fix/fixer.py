@@ -12,7 +12,7 @@ from adversarial_gate.fix import subject
 from adversarial_gate.fix.attempt import Attempt, live, triaged
 from adversarial_gate.fix.edits import Edit, Editor, Files
 from adversarial_gate.fix.propose import Proposer
-from adversarial_gate.fix.source import Refused, Source
+from adversarial_gate.fix.source import FileText, Refused
 from adversarial_gate.fix.trial import Trial
 from adversarial_gate.fix.worktree import Taken, WorkTree
 from adversarial_gate.prove.prove import Prover
@@ -61,14 +61,14 @@ class Fixer:
                 self.usage += proposer.propose(self._session.panel(self._policy), attempts).usage
         for attempt in live(attempts):
             self._prepare(attempt)
-        steps = (self._screen, self._review, self._verify, self._write)
-        for step in (lambda some: self._sift(some, self._fits), *(() if dry_run else steps)):
-            try:
+        try:
+            self._sift(live(attempts), self._fits)
+            for step in () if dry_run else (self._screen, self._review, self._verify, self._write):
                 if live(attempts):
                     step(live(attempts))
-            except Incomplete as error:
-                for attempt in live(attempts):
-                    attempt.end("withdrawn", f"it could not be verified. {error.cause} {error.remedy}")
+        except Incomplete as error:
+            for attempt in live(attempts):
+                attempt.end("withdrawn", f"it could not be verified. {error.cause} {error.remedy}")
         for attempt in attempts:
             proposer.remember(attempt)
         return attempts
@@ -136,14 +136,14 @@ class Fixer:
         self._sift(attempts, lambda some: self._check(some, linters=False))
 
     def _verify(self, attempts: list[Attempt]) -> None:
+        unsafe = "no other family has reviewed it, and there is no sandbox for its tests"
         for attempt in attempts:
             if any(self._policy.config.tests) and not (attempt.independent or self._trial.sandbox):
-                attempt.end(
-                    "withdrawn", "no other family has reviewed it, and there is no sandbox for its tests"
-                )
+                attempt.end("withdrawn", unsafe)
         self._sift(live(attempts), self._passes)
-        for attempt in live(attempts) if live(attempts) != self._reviewed else ():
-            attempt.notes.append("It was reviewed beside a withdrawn fix, so the push reviews it again.")
+        if live(attempts) != self._reviewed:
+            for attempt in live(attempts):
+                attempt.notes.append("It was reviewed beside a withdrawn fix, so the push reviews it again.")
 
     def _check(self, attempts: list[Attempt], *, linters: bool) -> Change:
         self._fits(attempts)
@@ -161,11 +161,8 @@ class Fixer:
         linters = all(attempt.independent for attempt in attempts)
         change, tests = self._check(attempts, linters=linters), self._policy.config.tests
         for finding in (attempt.finding for attempt in attempts):
-            if (
-                finding.proof
-                and finding.proven
-                and (run := self._prover.run(change.head, finding.proof)).code
-            ):
+            run = self._prover.run(change.head, finding.proof) if finding.proof and finding.proven else None
+            if run and run.code:
                 raise _Failed(f"the reproduction of {finding.id} still fails", self._prover.shown(run.output))
         for command in filter(None, tests):
             if (output := self._trial.test(change.head, command)) is not None:
@@ -233,17 +230,15 @@ class Fixer:
         for attempt in attempts:
             attempt.result = "applied"
             for path in self._files([attempt]):
-                if self._work.text(path) != Source(files[path]).text:
+                if self._work.text(path) != FileText(files[path]).text:
                     attempt.notes.append(f"Your unstaged edits to {path} are kept. They were not verified.")
 
 
 def _read_by_another_family(review: Review, author: str, paths: set[str]) -> bool:
     panel = review.known.panel
-    shown = {file.path for file in review.files if file.coverage == "full"}
-    left_the_change = paths - {
-        file.path for file in review.files
-    }  # The patch puts such a file back as it was.
-    return paths <= shown | left_the_change and any(
+    # A path that the review doesn't list has left the change: the patch puts it back as it was.
+    shown = all(file.coverage == "full" for file in review.files if file.path in paths)
+    return shown and any(
         panel.member(one.reviewer).family != panel.member(author).family and not one.unread
         for one in review.known.passes
     )

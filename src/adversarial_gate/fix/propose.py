@@ -7,7 +7,7 @@ import msgspec
 from adversarial_gate.domain.findings import Finding
 from adversarial_gate.fix.attempt import Attempt, live
 from adversarial_gate.fix.edits import Editor, Patch
-from adversarial_gate.fix.source import Refused, Source
+from adversarial_gate.fix.source import FileText, Refused
 from adversarial_gate.fix.worktree import WorkTree
 from adversarial_gate.review.anchor import Haystack
 from adversarial_gate.review.assignment import Assignment
@@ -84,14 +84,14 @@ class Proposer:
 
     def _is_staged(self, path: str, new: str, old: str) -> bool:
         content = self._editor.tree.content(path.removeprefix("./"))
-        source = Source(content.data if content else b"")
+        source = FileText(content.data if content else b"")
         new, old = source.unescaped(new), source.unescaped(old)
         return new in source.text and (old in new or old not in source.text)
 
     def _edited_away(self, finding: Finding) -> bool:
         """Whether an unstaged edit removed the quoted lines."""
         content = self._editor.tree.content(finding.path)
-        texts = (Source(content.data).text if content else "", self._work.text(finding.path) or "")
+        texts = (FileText(content.data).text if content else "", self._work.text(finding.path) or "")
         staged, now = (any(Haystack(split_lines(text)).find(finding.quote)) for text in texts)
         return staged and not now
 

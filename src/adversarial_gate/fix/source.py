@@ -10,7 +10,7 @@ class Refused(Exception):
     """A patch that can't or must not be applied. The message says why, and quotes no code."""
 
 
-class Source:
+class FileText:
     def __init__(self, data: bytes) -> None:
         self._codec = codec_of(data)
         decoded = data.decode(self._codec, "surrogateescape" if self._codec == "utf-8" else "replace")
@@ -44,9 +44,8 @@ class Source:
         if self._raw.count("\r\n") in (0, self._raw.count("\n")):
             return text.replace("\n", "\r\n") if "\r\n" in self._raw else text
         raw, new, lines = _lines(self._raw), _lines(text), []
-        for kind, start, end, first, last in difflib.SequenceMatcher(
-            None, _lines(self.text), new
-        ).get_opcodes():
+        matcher = difflib.SequenceMatcher(None, _lines(self.text), new)
+        for kind, start, end, first, last in matcher.get_opcodes():
             ending = "\r\n" if raw[min(start, len(raw) - 1)].endswith("\r\n") else "\n"
             edited = [line.replace("\n", ending) for line in new[first:last]]
             lines += raw[start:end] if kind == "equal" else edited

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from adversarial_gate.fix.edits import Editor, Files, is_direct
-from adversarial_gate.fix.source import Refused, Source
+from adversarial_gate.fix.source import FileText, Refused
 from adversarial_gate.system.git_process import GitError, plain_environment, run_git
 
 
@@ -29,7 +29,7 @@ class WorkTree:
 
     def text(self, path: str) -> str | None:
         data = _read(self._git.root / path) if is_direct(self._git.root, path) else None
-        return None if data is None else Source(data).text
+        return None if data is None else FileText(data).text
 
     def plan(self, files: Files) -> list[Write]:
         """What writing these would do now. Raises `Refused` if an edit of the user's is in the way."""
@@ -61,8 +61,8 @@ class WorkTree:
         if now is None:
             raise Refused(f"{path} is no longer a file in the work tree")
         # As text, since git may keep other line endings, or another encoding, than the work tree has.
-        mine = Source(now)
-        texts = {"mine": mine.text, "staged": Source(staged).text, "fixed": Source(fixed).text}
+        mine = FileText(now)
+        texts = {"mine": mine.text, "staged": FileText(staged).text, "fixed": FileText(fixed).text}
         with tempfile.TemporaryDirectory(dir=self._git.scratch) as folder:
             for name, text in texts.items():
                 Path(folder, name).write_bytes(text.encode(errors="surrogateescape"))
@@ -85,7 +85,10 @@ def _swap(path: Path, before: bytes | None, after: bytes | None) -> None:
             _draft(draft, after, None if before is None else path.stat())
         if path.is_symlink() or _read(path) != before:
             raise Refused(f"{path.name} was saved just as the fix was being written")
-        path.unlink() if after is None else draft.replace(path)
+        if after is None:
+            path.unlink()
+        else:
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 

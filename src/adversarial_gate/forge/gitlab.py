@@ -17,12 +17,12 @@ _BAD_POSITION = (400, 422)
 class GitLabMergeRequest:
     def __init__(self, server: str, token: str, project: str, number: int) -> None:
         self._client = gitlab.Gitlab(server, private_token=token, timeout=REQUEST_SECONDS, per_page=100)
-        self._requests = self._client.projects.get(project, lazy=True).mergerequests
-        self._request = self._requests.get(number, lazy=True)
+        self._manager = self._client.projects.get(project, lazy=True).mergerequests
+        self._request = self._manager.get(number, lazy=True)
 
     def head(self) -> str:
         with _requests():
-            self._request = self._requests.get(self._request.iid)
+            self._request = self._manager.get(self._request.iid)
         return str(self._request.sha)
 
     def own_comments(self) -> list[Comment]:
@@ -81,7 +81,7 @@ class GitLabMergeRequest:
     @cached_property
     def _files(self) -> dict[str, dict[str, Any]]:
         with _requests():
-            files = self._client.http_list(f"{self._requests.path}/{self._request.iid}/diffs", get_all=True)
+            files = self._client.http_list(f"{self._manager.path}/{self._request.iid}/diffs", get_all=True)
         return {file["new_path"]: file for file in files}
 
 

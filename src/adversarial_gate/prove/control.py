@@ -1,56 +1,50 @@
 """The control for a reproduction: the head's source, made to exit just before the accused lines."""
 
 import re
+from typing import NamedTuple
 
 from adversarial_gate.domain.findings import Finding
 from adversarial_gate.system import syntax
 from adversarial_gate.system.text import split_lines
 
-_STOP = {
-    "python": "__import__('os')._exit(97)",
-    **dict.fromkeys(("javascript", "typescript", "tsx"), "process.exit(97)"),
-    **dict.fromkeys(("c", "cpp"), "__builtin_trap()"),
-    **dict.fromkeys(("java", "kotlin"), "System.exit(97)"),
-    **dict.fromkeys(("ruby", "php"), "exit(97)"),
-    "bash": "exit 97",
-    "csharp": "System.Environment.Exit(97)",
-    "go": 'panic("stopped")',
-    "lua": "os.exit(97)",
-    "rust": "std::process::exit(97)",
-    "swift": "fatalError()",
-}
-_BLOCKS = {
-    **dict.fromkeys(("javascript", "typescript", "tsx"), "statement_block"),
-    **dict.fromkeys(("bash", "c", "cpp", "php"), "compound_statement"),
-    **dict.fromkeys(("kotlin", "swift"), "statements"),
-    "go": "statement_list",
-    "java": "block, constructor_body",
-    "ruby": "body_statement, then",
-}
-"""The kinds of node that hold statements, where that is not "block"."""
-_FUNCTIONS = {
-    **dict.fromkeys(
-        ("javascript", "typescript", "tsx"),
-        "function_declaration, generator_function_declaration, function_expression, arrow_function, "
-        "method_definition",
+
+class _Language(NamedTuple):
+    """A statement that exits, and the grammar's kinds of node for a file, a block and a definition."""
+
+    stop: str
+    root: str = "program"
+    blocks: str = "block"
+    definitions: str = "function_definition"
+
+
+_FUNCTION, _METHODS = "function_declaration", "method_declaration, constructor_declaration"
+_JS_FUNCTIONS = (
+    f"{_FUNCTION}, generator_function_declaration, function_expression, arrow_function, method_definition"
+)
+_JAVASCRIPT = _Language("process.exit(97)", blocks="statement_block", definitions=_JS_FUNCTIONS)
+_C = _Language("__builtin_trap()", "translation_unit", "compound_statement")
+_LANGUAGES = {
+    "bash": _Language("exit 97", blocks="compound_statement"),
+    "c": _C,
+    "cpp": _C,
+    "csharp": _Language("System.Environment.Exit(97)", "compilation_unit", definitions=_METHODS),
+    "go": _Language('panic("stopped")', "source_file", "statement_list", f"{_FUNCTION}, method_declaration"),
+    "java": _Language("System.exit(97)", blocks="block, constructor_body", definitions=_METHODS),
+    "javascript": _JAVASCRIPT,
+    "kotlin": _Language("System.exit(97)", "source_file", "statements", _FUNCTION),
+    "lua": _Language("os.exit(97)", "chunk", definitions=_FUNCTION),
+    "php": _Language("exit(97)", "program", "compound_statement", "function_definition, method_declaration"),
+    "python": _Language(
+        "__import__('os')._exit(97)",
+        "module",
+        definitions="function_definition, decorated_definition, class_definition",
     ),
-    **dict.fromkeys(("java", "csharp"), "method_declaration, constructor_declaration"),
-    **dict.fromkeys(("kotlin", "lua", "swift"), "function_declaration"),
-    "go": "function_declaration, method_declaration",
-    "php": "function_definition, method_declaration",
-    "python": "function_definition, decorated_definition, class_definition",
-    "ruby": "method, singleton_method",
-    "rust": "function_item",
+    "ruby": _Language("exit(97)", blocks="body_statement, then", definitions="method, singleton_method"),
+    "rust": _Language("std::process::exit(97)", "source_file", definitions="function_item"),
+    "swift": _Language("fatalError()", "source_file", "statements", _FUNCTION),
+    "tsx": _JAVASCRIPT,
+    "typescript": _JAVASCRIPT,
 }
-"""The kinds of definition, where that is not "function_definition"."""
-_ROOTS = {
-    **dict.fromkeys(("c", "cpp"), "translation_unit"),
-    **dict.fromkeys(("go", "kotlin", "rust", "swift"), "source_file"),
-    "csharp": "compilation_unit",
-    "lua": "chunk",
-    "python": "module",
-}
-"""The kind of a whole file, where that is not "program"."""
 
 
 def with_stop(text: str, finding: Finding) -> str | None:
@@ -59,19 +53,19 @@ def with_stop(text: str, finding: Finding) -> str | None:
     lines, first, last = split_lines(text), finding.line - 1, max(finding.line, finding.end_line) - 1
     if finding.path.endswith((".pl", ".pm")):
         return "\n".join([*lines[:first], "exit 97;", *lines[first:], ""])
-    if language not in _STOP or not lines:
+    if language not in _LANGUAGES or not lines:
         return None
     for line, column in sorted(_statements("\n".join(lines), language, first, last), reverse=True):
         before, after = lines[line][:column], lines[line][column:]
-        lines[line] = f"{before}{_STOP[language]};" + (" " if before.strip() else f"\n{before}") + after
+        separator = " " if before.strip() else f"\n{before}"
+        lines[line] = f"{before}{_LANGUAGES[language].stop};{separator}{after}"
     return "\n".join([*lines, ""])
 
 
 def _statements(text: str, language: str, first: int, last: int) -> set[tuple[int, int]]:
-    """Where those on these lines start; or else the innermost one around them, or a function's first."""
-    comment = syntax.comment_kinds(language)
-    block = f":is({_BLOCKS.get(language, 'block')})"
-    definition = f":is({_FUNCTIONS.get(language, 'function_definition')})"
+    """The starts of the statements on these lines, or else of the innermost statement around them."""
+    kinds, comment = _LANGUAGES[language], syntax.comment_kinds(language)
+    block, definition = f":is({kinds.blocks})", f":is({kinds.definitions})"
 
     def select(selector: str) -> list[syntax.Match]:
         matches = syntax.find(text, language, {"kind": selector})
@@ -91,5 +85,5 @@ def _statements(text: str, language: str, first: int, last: int) -> set[tuple[in
             inside.append(match)
     if inside:
         return {match.start for match in inside}
-    top_level = select(f"{_ROOTS.get(language, 'program')} > :not({comment})")
+    top_level = select(f"{kinds.root} > :not({comment})")
     return {max((match.start for match in (*top_level, *statements) if touches(match)), default=(0, 0))}

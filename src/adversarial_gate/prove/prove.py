@@ -19,6 +19,7 @@ from adversarial_gate.review.execute import Executor
 from adversarial_gate.review.panel import Call, Member
 from adversarial_gate.review.prompts import describe, fenced, json_lines, reading, template
 from adversarial_gate.review.stage import DRY_RUN, Review
+from adversarial_gate.secrets.masking import Secrets
 from adversarial_gate.system import sealed
 from adversarial_gate.system.errors import Incomplete
 from adversarial_gate.system.text import decode, digest
@@ -26,6 +27,7 @@ from adversarial_gate.system.tree import Tree, read
 
 PASSES = "It passes with the change."
 _SHOWN = 2000
+_PLAIN_PATH = re.compile(r"((?!venv/|node_modules/)\w[\w.-]{0,99}/){0,20}\w[\w.-]{0,99}")
 _BROKEN = re.compile(
     r"ModuleNotFoundError|ImportError|No module named|Cannot find (module|package)|MODULE_NOT_FOUND|LoadError"
     r"|Can't locate |^\W*(E +)?(Syntax|Indentation|Tab)Error\b(?!.*JSON)|: syntax error|^syntax error at "
@@ -83,7 +85,7 @@ def prove(assignment: Assignment, review: Review, executor: Executor, *, dry_run
         with executor.lock():
             results, panel = executor.ask_each(panel, ranked, plan)
             answers += (result.call.key for result in results.values())
-            written = {id: _unrun(r.call.member, r.answer) for id, r in results.items() if r.answer}
+            written = {id: _reproduction(r.call.member, r.answer) for id, r in results.items() if r.answer}
             if missing := [finding.id for finding in fresh if finding.id not in written]:
                 cause, remedy = panel.trouble()
                 gaps.append(Gap(f"No reproduction was written for {', '.join(missing)}: {cause}", remedy))
@@ -146,19 +148,18 @@ class Prover:
 
     def shown(self, output: str) -> str:
         """Masking comes before cutting, which could leave half a secret."""
-        secrets = self._executor.secrets
-        if output and self._learnt:
-            output = secrets.scrub(output).strip()
+        if output:
+            output = self._secrets.scrub(output).strip()
         return output if len(output) <= _SHOWN else f"{output[:500]}\n[...]\n{output[500 - _SHOWN :]}"
 
     @cached_property
-    def _learnt(self) -> bool:
-        """A script can print a secret from any file, with nothing around it that a scan would know."""
+    def _secrets(self) -> Secrets:
+        """Every file's: a script can print one with nothing around it that a scan would know."""
         secrets = self._executor.secrets
         with secrets.batch():
             for path, entry in {*self._base.entries.items(), *self._head.entries.items()}:
                 secrets.spans(entry, read(self._head.git, path, entry).text)
-        return True
+        return secrets
 
     def call(self, finding: Finding, member: Member) -> Call[Script]:
         prompts, words = self._assignment.prompts, template("prove")
@@ -200,11 +201,8 @@ class Prover:
             return replace(proof, proven=True, reason="It still fails as claimed.")
         base = self.run(self._base, proof)
         proof = replace(proof, base_output=self.shown(base.output))
-        if (
-            base.stopped
-            or proof.expect in _said(base, proof)
-            or (base.code and not self._lacks(finding, base))
-        ):
+        fails_anyway = base.stopped or (base.code and not self._lacks(finding, base))
+        if fails_anyway or proof.expect in _said(base, proof):
             return replace(proof, reason="It fails with the change and without it.")
         if doubt := self._control(finding, proof):
             return replace(proof, reason=doubt)
@@ -248,23 +246,23 @@ def _shows(run: Run, proof: Reproduction) -> bool:
 
 
 def _unusable(answer: Script) -> str:
+    if not answer.script:
+        return ""
     expect, command = (answer.expect or "").strip(), answer.command or []
-    faults = {
-        "`expect` must be one line of four characters or more": len(expect) < 4 or "\n" in expect,
-        "`command` must name a program": not (command and command[0]) or "\0" in "".join(command),
-        "`path` must be a plain path in the repository": not re.fullmatch(
-            r"((?!venv/|node_modules/)\w[\w.-]{0,99}/){0,20}\w[\w.-]{0,99}",
-            (answer.path or "").removeprefix("./"),
-        ),
-    }
-    return next((fault for fault, found in faults.items() if found and answer.script), "")
+    if len(expect) < 4 or "\n" in expect:
+        return "`expect` must be one line of four characters or more"
+    if not (command and command[0]) or "\0" in "".join(command):
+        return "`command` must name a program"
+    if not _PLAIN_PATH.fullmatch((answer.path or "").removeprefix("./")):
+        return "`path` must be a plain path in the repository"
+    return ""
 
 
-def _unrun(member: Member, answer: Script) -> Reproduction:
+def _reproduction(member: Member, answer: Script) -> Reproduction:
+    """The script as it was written, before it has run."""
     if not answer.script or _unusable(answer):
-        reason = (
-            f"{member.name} wrote no usable script: {_unusable(answer) or answer.reason or 'no reason given'}"
-        )
+        why = _unusable(answer) or answer.reason or "no reason given"
+        reason = f"{member.name} wrote no usable script: {why}"
         return Reproduction(reviewer=member.name, proven=False, reason=reason)
     return Reproduction(
         reviewer=member.name,

@@ -34,7 +34,7 @@ _SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /nix/store /etc/alternatives /et
 _PROGRAMS = "python python3 pytest node deno bun ruby perl php lua go cargo rustc java cc gcc clang bash cp"
 # Of an installation, only these: its root may also hold a registry token, as ~/.cargo does.
 _PARTS = "bin shims lib lib64 libexec include conf versions version installs pyenv.d rbenv.d pyvenv.cfg"
-_GO_PARTS = "src pkg go.env VERSION"
+_GO_PARTS = f"{_PARTS} src pkg go.env VERSION"
 _ENVIRONMENTS = (".venv", "venv", "node_modules")
 
 _SEATBELT = """(version 1)
@@ -102,7 +102,7 @@ class Sandbox:
                 prefix = program.parent.parent
                 shared = prefix.name == ".local" or self._holds_hidden(prefix)
                 own = program.parent.name in ("bin", "shims") and not shared
-                parts = f"{_PARTS} {_GO_PARTS * (prefix / 'go.env').exists()}".split()
+                parts = (_GO_PARTS if (prefix / "go.env").exists() else _PARTS).split()
                 paths += [prefix / part for part in parts] if own else [program]
         root, named = self._git.root, [Path(os.path.expanduser(path)) for path in self._limits.readable]
         paths = [path for path in paths if not path.is_relative_to(root)]
@@ -130,10 +130,11 @@ class Sandbox:
     def _in_bubblewrap(self, folder: Path, tree: Tree) -> tuple[list[str], Path, Path, Path]:
         """The copy is a memory disk at the work tree's own path, where editable installs look for it."""
         root = self._git.root
-        size = ["--size", str(self._limits.memory_mb * 2**20)] * ("--size" in self._help)
+        size = ["--size", str(self._limits.memory_mb * 2**20)] if "--size" in self._help else []
         words = [self._program, "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
         words += ["--cap-drop", "ALL", "--seccomp", "9"]
-        words += ["--disable-userns"] * ("--disable-userns" in self._help)
+        if "--disable-userns" in self._help:
+            words.append("--disable-userns")
         words += ["--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp"]
         for path, readable in self._view(tree):
             if not readable:

@@ -32,12 +32,12 @@ class Watch:
         limits, end = self._limits, time.monotonic() + self._limits.timeout
         while not self.stopped and not self.over.wait(0.05):
             family = _family(self._leader)
-            exceeded = {
-                f"ran for more than {limits.timeout} s": time.monotonic() > end,
-                f"used more than {limits.memory_mb} MB": sum(family.values()) > limits.memory_mb * 2**20,
-                f"started more than {MAX_PROCESSES} processes": len(family) > MAX_PROCESSES,
-            }
-            self.stopped = next((limit for limit, passed in exceeded.items() if passed), "")
+            if time.monotonic() > end:
+                self.stopped = f"ran for more than {limits.timeout} s"
+            elif sum(family.values()) > limits.memory_mb * 2**20:
+                self.stopped = f"used more than {limits.memory_mb} MB"
+            elif len(family) > MAX_PROCESSES:
+                self.stopped = f"started more than {MAX_PROCESSES} processes"
             for member in family if self.stopped else ():
                 with contextlib.suppress(psutil.Error):
                     member.kill()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from adversarial_gate.domain.findings import Finding, Hit
+from adversarial_gate.domain.findings import Finding
 from adversarial_gate.domain.report import Report
 from adversarial_gate.reporters import phrases
 from adversarial_gate.reporters.markup import block, bullet, code, document, escape, fields, prose, table
@@ -31,29 +31,20 @@ def summary(report: Report) -> str:
     return document(["## Adversarial review", *_overview(report), escape(report.recommendation)])
 
 
-def comment(item: Finding | Hit) -> str:
-    """One finding or check hit, for a thread on its line. The host shows the code."""
-    if isinstance(item, Hit):
-        title = f"**Check {code(item.id)} {'blocks' if item.blocking else 'warns'}** ({code(item.ref)})"
-        blocks = [title, _message(item), fields(phrases.aftermath(item))]
-    else:
-        blocks = [
-            f"**{phrases.standing(item)}: {escape(phrases.claim(item))}** ({code(item.id)})",
-            fields([("Impact", item.impact), *phrases.case(item), *phrases.aftermath(item)]),
-            escape(phrases.capital(phrases.sentence(phrases.provenance(item)))),
-        ]
-    return document([*blocks, *_how_to_dismiss(item)])
+def comment(finding: Finding) -> str:
+    """One finding, for a thread on its line. The host shows the code."""
+    blocks = [
+        f"**{phrases.standing(finding)}: {escape(phrases.claim(finding))}** ({code(finding.id)})",
+        fields([("Impact", finding.impact), *phrases.case(finding), *phrases.aftermath(finding)]),
+        escape(phrases.capital(phrases.sentence(phrases.provenance(finding)))),
+    ]
+    return document([*blocks, *_how_to_dismiss(finding)])
 
 
-def _message(hit: Hit) -> str:
-    first, _, output = hit.message.partition("\n")
-    return f"{escape(first)}\n\n{block(output)}" if output.strip() else escape(first)
-
-
-def _how_to_dismiss(item: Finding | Hit) -> Iterator[str]:
-    if item.blocking and not item.pending_dismissal:
+def _how_to_dismiss(finding: Finding) -> Iterator[str]:
+    if finding.blocking and not finding.pending_dismissal:
         yield "If it is wrong, dismiss it:"
-        yield block(phrases.dismiss_command(item))
+        yield block(phrases.dismiss_command(finding))
 
 
 def _overview(report: Report) -> Iterator[str]:
@@ -91,11 +82,8 @@ def _overview(report: Report) -> Iterator[str]:
         for f in report.findings
     ]
     yield table(["ID", "Severity", "Confidence", "Place", "Claim", "Found by", "Ruling"], rows)
-    handles: list[tuple[str, Finding | Hit]] = [
-        *((hit.ref, hit) for hit in report.checks),
-        *((f.id, f) for f in report.findings),
-    ]
-    yield fields((f"{handle} awaits a maintainer", phrases.pending(item)) for handle, item in handles)
+    yield fields((f"{hit.ref} awaits a maintainer", phrases.pending(hit)) for hit in report.checks)
+    yield fields((f"{f.id} awaits a maintainer", phrases.pending(f)) for f in report.findings)
     yield from _facts(report)
     for number, call in enumerate(report.plan, 1):
         yield f"### Prompt {number}, to {escape(call.reviewer)} ({phrases.byte_size(call.bytes)})"

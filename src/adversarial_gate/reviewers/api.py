@@ -1,12 +1,9 @@
 """What the reviewers that call an HTTP API through its maker's SDK have in common."""
 
 import abc
-import contextlib
 import importlib.util
 import os
-import queue
 import re
-import threading
 import time
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -21,6 +18,7 @@ from adversarial_gate.reviewers.failures import failure
 from adversarial_gate.reviewers.tools import Toolbox
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.task import Task
 
 # Given no key, an SDK looks for one itself, and would send the vendor's to someone else's server.
 _NO_KEY = "none"
@@ -103,24 +101,14 @@ class Api(Reviewer):
         """An SDK's timeout is for each read, so the call runs in a thread that can be left behind."""
         self.probe(request.env, request.deadline)
         key = self._key(request.env)
-        outcome: queue.SimpleQueue[Reply | Exception] = queue.SimpleQueue()
-
-        def work() -> None:
-            try:
-                outcome.put(self._converse(request, key))
-            except Exception as error:
-                outcome.put(error)
-
-        threading.Thread(target=work, daemon=True).start()
-        while True:
-            with contextlib.suppress(queue.Empty):
-                result = outcome.get(timeout=0.2)
-                break
-            remaining(request)
-        if isinstance(result, Reply):
-            return result
-        remaining(request)
-        raise result if isinstance(result, ReviewerError) else self._explain(result, key, request.env)
+        task = Task(lambda: self._converse(request, key))
+        while task.is_alive():
+            task.join(min(0.2, remaining(request)))
+        if isinstance(task.error, Exception):
+            remaining(request)  # At the deadline, an SDK's own error is a timeout.
+            if not isinstance(task.error, ReviewerError):
+                raise self._explain(task.error, key, request.env)
+        return task.result()
 
     @abc.abstractmethod
     def call(self, request: Request, key: str, talk: Conversation) -> str:

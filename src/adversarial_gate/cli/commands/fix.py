@@ -140,7 +140,7 @@ def _as_text(attempts: Sequence[Attempt], gaps: Sequence[Gap], usage: Usage) -> 
 def _describe(page: Page, attempt: Attempt) -> None:
     finding = attempt.finding
     page.blank()
-    head = [(attempt.result.upper(), _STYLES[attempt.result]), (finding.id, _STYLES["closed"])]
+    head = [(attempt.result.upper(), _STYLES[attempt.result]), (finding.id, "dim")]
     claim = f"{finding.severity} {finding.title[:300]}"
     page.table([[*head, (phrases.place(finding), "cyan"), (claim, "bold")]], indent=0)
     if attempt.reviewer:

@@ -83,13 +83,9 @@ def _search(session: Session, args: argparse.Namespace) -> None:
         print(json.dumps([{**msgspec.to_builtins(item), "stale": stale} for item, stale in shown], indent=2))
         return
     for item, stale in shown:
-        facts = (
-            item.type,
-            f"{item.confidence}/10",
-            item.source,
-            *item.files,
-            *["stale: its files are gone"] * stale,
-        )
+        facts = [item.type, f"{item.confidence}/10", item.source, *item.files]
+        if stale:
+            facts.append("stale: its files are gone")
         print(one_line(f"{item.key} ({', '.join(facts)})"), one_line(item.insight), sep="\n  ")
     if not shown:
         print("No learning matches.")
