@@ -107,6 +107,8 @@ def test_a_byte_may_be_spelt_as_the_prompt_shows_it(editor):
         ("a.py", "one = [masked]", "uno = [masked]", "stands for a secret"),
         ("a.py", "1", "1  # \u202e", "control character"),
         ("a.py", "1", "1  # adversarial-review: allow secret", "allowance"),
+        ("a.py", "1", "1  # gitleaks:allow", "allowance"),
+        ("a.py", "1", "1  # pragma: allowlist nextline secret", "allowance"),
         ("latin1.txt", "2", "'二'", "encoding"),
     ],
 )

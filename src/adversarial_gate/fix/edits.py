@@ -25,7 +25,7 @@ Files = dict[str, bytes]
 # A new name must mean the same on every system: macOS and Windows have other spellings of `.git`.
 _PLAIN_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)\b)\w[\w .+@-]{0,200}(?<![. ])")
 _STEERING = re.compile(r"(^|/)(\.|(agents|claude|gemini|review)\.md$|lefthook)", re.IGNORECASE)
-_ALLOWANCE = re.compile(rf"{NAME}:\s*allow")
+_ALLOWANCE = re.compile(rf"(?:{NAME}|leaks):\s*allow|pragma: ?(?:allow|white)list")
 
 
 class Edit(msgspec.Struct, frozen=True):
