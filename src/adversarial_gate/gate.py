@@ -49,9 +49,11 @@ def reaches(severity: Severity, threshold: Threshold) -> bool:
     return threshold != "never" and severity <= threshold
 
 
-def needs_ruling(claim: Finding, threshold: Threshold) -> bool:
-    """A serious claim needs one under any threshold, so that a stricter gate can use the same review."""
-    return claim.is_serious or reaches(claim.severity, threshold)
+def could_block(claim: Finding, threshold: Threshold) -> bool:
+    """Whether it reaches the threshold, or is serious and would if a challenger found its reach wider."""
+    if claim.is_serious and claim.harm and not claim.carried:
+        return reaches(_SEVERITIES[claim.harm]["common"], threshold)
+    return reaches(claim.severity, threshold)
 
 
 def decide(
@@ -74,7 +76,7 @@ def outcome(findings: Sequence[Finding], hits: Sequence[Hit], gaps: Sequence[Gap
 def is_unsettled(claim: Finding, threshold: Threshold) -> bool:
     """Whether it could block, and nobody has ruled on it."""
     unheard = claim.status == "open" and not claim.rulings and not claim.proven
-    return unheard and needs_ruling(claim, threshold)
+    return unheard and could_block(claim, threshold)
 
 
 def weigh(claim: Finding) -> Finding:
@@ -134,8 +136,10 @@ def _judge(group: Sequence[Finding], tier: Tier, threshold: Threshold) -> Findin
         claims = [replace(claim, **waived) if claim.path == dismissed.path else claim for claim in claims]
     claims = [replace(claim, blocking=blocks(claim, tier, threshold)) for claim in claims]
     lead, *others = sorted(claims, key=_prominence)
+    elsewhere = [claim for claim in others if claim.path != lead.path and claim.status == "open"]
     return replace(
         lead,
+        elsewhere=tuple(sorted({*lead.elsewhere, *((claim.id, claim.path) for claim in elsewhere)})),
         sources=tuple(dict.fromkeys(source for claim in (lead, *others) for source in claim.sources)),
         rulings=(*(replace(r, on_duplicate=True) for claim in others for r in claim.rulings), *lead.rulings),
         pending_dismissal=max(claim.pending_dismissal for claim in claims),

@@ -17,6 +17,7 @@ from adversarial_gate.domain.findings import Finding, Hit
 from adversarial_gate.domain.outcome import file_report, gap_of, recommend, unscanned
 from adversarial_gate.domain.report import Gap, Report, Side
 from adversarial_gate.history import journal, learnings
+from adversarial_gate.history.blockers import all_open
 from adversarial_gate.history.dismissals import dismiss_command
 from adversarial_gate.history.owed import with_owed
 from adversarial_gate.history.prune import prune_daily
@@ -179,12 +180,15 @@ def _after_breakdown(
         with contextlib.suppress(Exception):
             hits = session.dismissals(Tree(git, target.head), policy).waive_hits(hits)
     if target and options.tier != "checks" and session.store.names("blockers"):
-        from adversarial_gate.review import blockers
+        try:
+            from adversarial_gate.review import blockers
 
-        with contextlib.suppress(Exception):
             assignment = session.assign(read_change(git, target, policy.config), policy, "checks")
-            standing = blockers.recall(assignment, session.store)
-            claims = [assignment.dismissals.waive(one.finding) for one in standing if one.listed]
+            claims = [one.finding for one in blockers.recall(assignment, session.store) if one.listed]
+        except Exception:
+            claims = all_open(session.store)
+        with contextlib.suppress(Exception):
+            claims = list(map(session.dismissals(Tree(git, target.head), policy).waive, claims))
     report = Report(gate="incomplete", block_at=session.threshold(policy.config))
     return _decided(session, target, report, claims, hits, [gap])
 

@@ -11,6 +11,7 @@ from support.stories import (
     CODE,
     REPAIR,
     advance_main,
+    numbered,
     push,
     raise_bug,
 )
@@ -75,11 +76,12 @@ def test_a_shared_dismissal_in_the_change_counts_under_strict_only_when_accepted
 
 def test_a_check_hit_can_be_dismissed_or_allowed_inline(bare):
     bare.start(bare.panel("alpha") + '[[rules]]\nid = "no-print"\npattern = "print"\n')
-    bare.commit({"a.py": "print(1)\nprint(2)\n"})
+    bare.commit({"a.py": "print(1)\nprint(2)\n" + numbered(20)})
     first, second = bare.review()["checks"]
     assert second["ref"] in bare.cli("dismiss", "no-print", "--reason", "Fine.").stderr
     bare.cli("dismiss", first["ref"], "--reason", "It is the program's output.")
-    bare.commit({"a.py": None, "b.py": "x = 1\nprint(1)\nprint(2)  # adversarial-review: allow no-print\n"})
+    allowed = "print(2)  # adversarial-review: allow no-print\n"
+    bare.commit({"a.py": None, "b.py": f"x = 1\nprint(1)\n{allowed}{numbered(20)}"})
     report = bare.review()
     assert (report["gate"], [bool(hit["waived"]) for hit in report["checks"]]) == ("pass", [True, True])
     assert [hit["blocking"] for hit in bare.review("--strict")["checks"]] == [False, True]

@@ -110,6 +110,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     status: Status = "open"
     blocking: bool = False
     sources: tuple[Source, ...] = ()
+    elsewhere: tuple[tuple[str, str], ...] = ()
+    """The id and path of each of its claims that is in another file. Its dismissal covers those too."""
     rulings: tuple[Ruling, ...] = ()
     proof: Reproduction | None = None
     carried: bool = False

@@ -1,6 +1,7 @@
 """A person's word that a finding or a check hit is wrong. It covers that one defect, wherever it moves."""
 
 import itertools
+import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -28,6 +29,10 @@ class Dismissal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     reason: str
     time: str
     path: str
+    blob: str = ""
+    """Its file as it then was, by which git can tell where that was renamed to."""
+    part_of: str = ""
+    """For a claim that was dismissed with a finding in another file, that finding's id."""
     quote: str
     """The finding's code, or the hit's evidence. A clone that never saw the hit stores a digest of that."""
     title: str
@@ -54,7 +59,8 @@ SHARED = SharedFile(DISMISSALS_FILE, Dismissal)
 def dismiss_command(finding: Finding) -> tuple[str, ...]:
     """The id names the defect. The path and the title let a challenger recognise it in other words."""
     described = (f"--path={one_line(finding.path)}", f"--title={one_line(squeeze(finding.title))[:200]}")
-    return (state.NAME, "dismiss", finding.id, "--shared", *described)
+    others = (f"--also={id}:{one_line(path)}" for id, path in finding.elsewhere)
+    return (state.NAME, "dismiss", finding.id, "--shared", *described, *others)
 
 
 class Dismissals:
@@ -62,27 +68,26 @@ class Dismissals:
 
     def __init__(self, store: state.Store, head: Tree, trusted: str | None, *, count_own: bool) -> None:
         self._store, self._head, self._trusted, self._count_own = store, head, trusted, count_own
+        self._renames: dict[tuple[str, str], bool] = {}
 
     def waive_hits(self, hits: Sequence[Hit]) -> list[Hit]:
         return [self._waive_hit(hit) for hit in hits]
 
     def waive(self, finding: Finding) -> Finding:
-        """Only by its id, by the same path, quote and title, or by a `same_as` in its own file."""
+        """By a challenger's `same_as`; or in its own file by its id, or by the same quote and title."""
         if finding.status != "open":
             return finding
         named = {ruling.same_as for ruling in finding.rulings}
-        matches = [
-            dismissal
-            for dismissal in self.about([finding.path])
-            if dismissal.id in named or self._is_identical(dismissal, finding)
-        ]
-        matches += [dismissal for dismissal in self._all if dismissal.id == finding.id]
+        matches = [dismissal for dismissal in self.about([finding.path]) if dismissal.id in named]
+        same = (d for d in self._all if d.id == finding.id or self._is_identical(d, finding))
+        matches += [dismissal for dismissal in same if self._is_in(dismissal, finding.path)]
         finding = self._waived(finding, matches)
         return replace(finding, status="dismissed") if finding.waived else finding
 
     def about(self, paths: Collection[str]) -> list[Dismissal]:
-        """The dismissed findings that may be in these files."""
-        return [d for d in self._all if not d.check and any(self._may_be_in(d, path) for path in paths)]
+        """The dismissed findings in these files, and those whose own file is gone, as they may have moved."""
+        findings = (dismissal for dismissal in self._all if not dismissal.check)
+        return [d for d in findings if d.path in paths or self._head.entry(d.path) is None]
 
     def notes(self, items: Sequence[Finding | Hit]) -> list[str]:
         notes = [_UNACCEPTED] if any(item.pending_dismissal for item in items) else []
@@ -97,7 +102,7 @@ class Dismissals:
             hit = replace(hit, waived="", pending_dismissal=hit.waived)
         if not hit.waived:
             same = (d for d in self._all if d.check == hit.id and d.quote in (evidence, digest(evidence)))
-            hit = self._waived(hit, [d for d in same if self._may_be_in(d, hit.path)])
+            hit = self._waived(hit, [d for d in same if self._is_in(d, hit.path)])
         return replace(hit, blocking=False, pending_dismissal="") if hit.waived else hit
 
     def _waived(self, item: Item, matches: list[Dismissal]) -> Item:
@@ -116,9 +121,22 @@ class Dismissals:
         content = self._head.content(finding.path)
         return content is None or squeeze(content.text).count(squeeze(finding.quote)) <= 1
 
-    def _may_be_in(self, dismissal: Dismissal, path: str) -> bool:
-        """A file that is gone may have been renamed to this one."""
-        return dismissal.path == path or self._head.entry(dismissal.path) is None
+    def _is_in(self, dismissal: Dismissal, path: str) -> bool:
+        """Whether this is its file, under the same name or one that git sees as a rename."""
+        if dismissal.path in (path, one_line(path)):
+            return True
+        git, now = self._head.git, self._head.entry(path)
+        if now is None or self._head.entry(dismissal.path):
+            return False
+        blob = dismissal.blob
+        if not (re.fullmatch("[0-9a-f]{40,64}", blob) and git.object_id(blob)):
+            trusted = Tree(git, self._trusted).entry(dismissal.path) if self._trusted else None
+            blob = trusted.blob if trusted else ""
+        if blob and (blob, now.blob) not in self._renames:
+            old = git.edited_tree(git.empty_tree, {"old": ("100644", blob)})
+            new = git.edited_tree(git.empty_tree, {"new": ("100644", now.blob)})
+            self._renames[blob, now.blob] = git.text("diff-tree", "-M", "--name-status", old, new)[0] == "R"
+        return self._renames.get((blob, now.blob), False)
 
     @cached_property
     def _all(self) -> dict[Dismissal, bool]:

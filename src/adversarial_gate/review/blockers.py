@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache, partial
 
-import msgspec
 from msgspec.structs import replace
 
 from adversarial_gate import gate
@@ -12,40 +12,32 @@ from adversarial_gate.domain.report import Report
 from adversarial_gate.history import blockers
 from adversarial_gate.history.blockers import Blocker
 from adversarial_gate.resolve.changes import read_files
+from adversarial_gate.review import versions
 from adversarial_gate.review.anchor import Haystack
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.footprints import Edits, Footprint, relocated
 from adversarial_gate.review.reuse import Manifest
-from adversarial_gate.review.rulings import code_digest, holds, surroundings
+from adversarial_gate.review.rulings import Standing, holds, surroundings
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest, split_lines
 
 NOT_RUN_HERE = "It was not run on this code."
 
 
-class Standing(msgspec.Struct, frozen=True):
-    """A stored blocker that concerns this change."""
-
-    name: str
-    blocker: Blocker
-    finding: Finding
-    """Where it now stands, and whether it is still open."""
-    listed: bool = True
-    """One that was closed on an earlier version is not reported again, but its claims stay settled."""
-
-
 def recall(assignment: Assignment, store: Store) -> tuple[Standing, ...]:
     if assignment.target.whole_files:
         return ()
+    version = cache(partial(versions.load, store))
     found: dict[tuple[str, str, int], Standing] = {}
     for name, blocker in blockers.load(store).items():
-        footprint = _footprint(assignment, store, name, blocker)
-        if standing := _standing(assignment, name, blocker, footprint):
-            place = (standing.finding.id, standing.finding.path, standing.finding.line)
-            if place not in found or (
-                standing.finding.status == "open" and found[place].finding.status != "open"
-            ):
-                found[place] = standing
+        finding = _as_it_stands(assignment, blocker, _footprint(assignment, store, name, blocker))
+        if finding is None:
+            continue
+        place = (finding.id, finding.path, finding.line)
+        if place not in found or (finding.status == "open" and found[place].finding.status != "open"):
+            raised, upheld = version(blocker.head), version(blocker.upheld_on or blocker.head)
+            listed = finding.status == "open" or blocker.closed_on in ("", assignment.content.key)
+            found[place] = Standing(name, blocker, finding, raised, upheld, listed)
     # The same defect in two places is two blockers, and each needs an id of its own for its ruling.
     distinct, seen = [], Counter[str]()
     for (id, _, _), standing in sorted(found.items()):
@@ -71,10 +63,14 @@ def remember(
         if standing.listed and (claim := carried.get(standing.finding.id)):
             sources = groups.get(claim.id, claim).sources
             blocker = _updated(assignment, standing.blocker, replace(claim, sources=sources))
+            if blocker.upheld_on != standing.blocker.upheld_on:
+                versions.save(store, assignment.change)
             if blocker != standing.blocker:
                 store.write(standing.name, blocker, durable=True)
     for finding in groups.values():
-        if finding.blocking and not finding.carried:
+        # No challenger hears a blocker again on the same code, so one that a hook left unheard stays a claim.
+        is_heard = finding.rulings or finding.proven or gate.could_block(finding, assignment.threshold)
+        if finding.blocking and not finding.carried and is_heard:
             joined = [claim for claim in claims if claim.anchored and _is_part_of(claim, finding)]
             _open(assignment, store, finding, assignment.target.head, joined)
     return findings
@@ -120,19 +116,19 @@ def _branch(assignment: Assignment) -> str:
     return assignment.target.branch or f"detached in {assignment.change.head.git.git_dir.name}"
 
 
-def _standing(assignment: Assignment, name: str, blocker: Blocker, footprint: Footprint) -> Standing | None:
+def _as_it_stands(assignment: Assignment, blocker: Blocker, footprint: Footprint) -> Finding | None:
+    """The blocker's finding in this change, open or fixed. None if it doesn't concern the change."""
     target, edits = assignment.target, assignment.edits
-    finding = replace(blocker.finding, carried=True, status="open", note="")
-    fixed = Standing(name, blocker, replace(finding, status="fixed", note=blocker.finding.note))
+    finding = replace(blocker.finding, carried=True, status="open", note="", elsewhere=())
     closed_here = blocker.closed_on == assignment.content.key
     same_work = blocker.branch == _branch(assignment) or blocker.commit in target.commits
     held = edits.find(footprint, finding, same_work=same_work)
     edit = held or edits.find_rewritten(footprint, finding, same_work=same_work)
     if edit is None:
         gone = closed_here or (same_work and not blocker.closed_on and _is_gone(assignment, finding))
-        return replace(fixed, finding=replace(fixed.finding, note="Its hunk is gone.")) if gone else None
+        return replace(finding, status="fixed", note="Its hunk is gone.") if gone else None
     if _repair_stands(assignment, blocker) or (closed_here and not blocker.repair):
-        return replace(fixed, listed=closed_here)
+        return replace(finding, status="fixed", note=blocker.finding.note)
     rulings = tuple(ruling for ruling in finding.rulings if ruling.role not in ("recheck", "reply"))
     if finding.proof and blocker.head != target.head:
         finding = replace(finding, proof=replace(finding.proof, proven=False, reason=NOT_RUN_HERE))
@@ -140,7 +136,11 @@ def _standing(assignment: Assignment, name: str, blocker: Blocker, footprint: Fo
         finding, _ = relocated(finding, edit, assignment.anchors)
     else:  # Its line was rewritten, so any copy of its quote is other code.
         finding = replace(finding, path=edit.path, line=edit.line, end_line=edit.line)
-    return Standing(name, blocker, replace(finding, rulings=rulings))
+    waive = assignment.dismissals.waive
+    # In a file that its dismissal doesn't cover, it neither blocks nor speaks for the reviewers' claims.
+    if finding.path != blocker.finding.path and waive(blocker.finding).waived and not waive(finding).waived:
+        return None
+    return replace(finding, rulings=rulings)
 
 
 def _is_gone(assignment: Assignment, finding: Finding) -> bool:
@@ -175,12 +175,13 @@ def _open(
         branch=_branch(assignment),
         commit="" if target.staged or target.commit == target.fork else target.commit or "",
         head=raised_on,
-        code=code_digest(assignment, finding.path),
         content=assignment.content.key,
         hunk=tuple(sorted(footprint.hunk)),
         cause=tuple(sorted(footprint.cause)),
         beside=tuple(sorted(footprint.beside)),
     )
+    if raised_on == target.head:
+        versions.save(store, assignment.change)
     name = f"blockers/{finding.id}"
     taken = store.read(name, Blocker)
     if taken and not taken.closed_on:  # Another hunk has the same code, with the same defect.
@@ -193,6 +194,8 @@ def _updated(assignment: Assignment, blocker: Blocker, claim: Finding) -> Blocke
         blocker.finding, proof=claim.proof if claim.proven else blocker.finding.proof, sources=claim.sources
     )
     if claim.status != "fixed":
+        if any(r.role == "recheck" and r.verdict in ("upheld", "partial") for r in claim.rulings):
+            blocker = replace(blocker, upheld_on=assignment.target.head)
         return replace(blocker, finding=kept, closed_on="", repair=None)
     if blocker.closed_on == assignment.content.key:
         return blocker

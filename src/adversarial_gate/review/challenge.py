@@ -11,14 +11,13 @@ from adversarial_gate import gate
 from adversarial_gate.domain.findings import Finding, Role
 from adversarial_gate.domain.outcome import NOT_RECHECKED
 from adversarial_gate.domain.report import Gap
-from adversarial_gate.history.blockers import Blocker
 from adversarial_gate.history.dismissals import Dismissal
 from adversarial_gate.review import rulings
 from adversarial_gate.review.answers import ChallengeAnswer, JudgeAnswer, Opinion
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.panel import Call, Member, Panel, Result
 from adversarial_gate.review.prompts import describe
-from adversarial_gate.review.rulings import NoRuling, Ruled
+from adversarial_gate.review.rulings import NoRuling, Ruled, Standing
 from adversarial_gate.system.text import count, digest
 
 _BATCH = {"refute": 25, "validate": 1, "judge": 60}
@@ -44,7 +43,7 @@ class Question(msgspec.Struct, frozen=True):
     role: Role
     member: Member
     claim: Finding
-    blocker: Blocker | None = None
+    blocker: Standing | None = None
     """What is stored of the claim, if it is an open blocker that is re-checked."""
 
     def name(self, assignment: Assignment) -> str:
@@ -58,7 +57,7 @@ class Question(msgspec.Struct, frozen=True):
 
     def ruled(self, assignment: Assignment, opinion: Opinion) -> Ruled:
         if self.blocker:
-            return rulings.recheck(assignment, self.claim, opinion, self.member, self.blocker)
+            return rulings.recheck(assignment, self.blocker, opinion, self.member)
         return rulings.rule(assignment, self.claim, opinion, self.member, self.role)
 
 
@@ -83,7 +82,7 @@ def hear(
     assignment: Assignment,
     panel: Panel,
     claims: Sequence[Finding],
-    blockers: Mapping[str, Blocker],
+    blockers: Mapping[str, Standing],
     opinions: Mapping[str, StoredOpinion],
 ) -> Hearing:
     """`blockers` has what is stored of each claim that is carried, by id."""
@@ -106,7 +105,11 @@ def hear(
                     unanswered.append((role, claim))
         heard.append(assignment.dismissals.waive(claim))
     if assignment.in_hook and not _could_change_outcome(assignment, heard, questions):
-        unanswered = [pair for pair in unanswered if not any(q.claim is pair[1] for q in questions)]
+        unanswered = [
+            (role, claim)
+            for role, claim in unanswered
+            if gate.could_block(claim, assignment.threshold) and all(q.claim is not claim for q in questions)
+        ]
         questions = []
     return Hearing(tuple(heard), tuple(questions), tuple(_gaps(assignment, panel, unanswered)), tuple(used))
 
@@ -191,11 +194,10 @@ def _roles(assignment: Assignment) -> list[Role]:
     return [assignment.strategy, "reply"]
 
 
-def _is_due(assignment: Assignment, claim: Finding, role: Role, blocker: Blocker | None) -> bool:
+def _is_due(assignment: Assignment, claim: Finding, role: Role, blocker: Standing | None) -> bool:
     if blocker:
-        return (
-            role == assignment.strategy and claim.status == "open" and blocker.head != assignment.target.head
-        )
+        is_other_code = blocker.raised.head != assignment.target.head
+        return role == assignment.strategy and claim.status == "open" and is_other_code
     if role == assignment.strategy:
         return True
     # The deep tier's judge hears a serious claim that its challenger did not uphold as serious.
@@ -210,24 +212,30 @@ def _is_worth_asking(assignment: Assignment, claim: Finding) -> bool:
         return False
     if claim.anchored and assignment.code.is_private(claim.path):
         return False
-    if gate.needs_ruling(claim, assignment.threshold) or assignment.strategy == "judge":
+    if _needs_ruling(assignment, claim) or assignment.strategy == "judge":
         return True
     return claim.anchored and not assignment.fast
+
+
+def _needs_ruling(assignment: Assignment, claim: Finding) -> bool:
+    """A serious claim needs one under any threshold, since the report says what would have blocked."""
+    return claim.is_serious or gate.reaches(claim.severity, assignment.threshold)
 
 
 def _could_change_outcome(
     assignment: Assignment, claims: Sequence[Finding], questions: Sequence[Question]
 ) -> bool:
-    """A hook waits neither for lesser claims alone, nor for a judge when something else blocks anyway."""
-    serious = [question for question in questions if gate.needs_ruling(question.claim, assignment.threshold)]
-    if any(question.role == assignment.strategy for question in serious):
-        return True
-    disputed = {question.claim.id for question in serious}
+    """A hook waits neither for claims that can't block, nor for a judge when something else blocks anyway."""
+    for_judge = [question.claim for question in questions if question.role != assignment.strategy]
     # One that blocks as it stands would be stored as a blocker, which no judge hears.
-    if any(gate.blocks(gate.weigh(question.claim), assignment.tier, "P1") for question in serious):
+    if any(gate.blocks(gate.weigh(claim), assignment.tier, "P1") for claim in for_judge):
         return True
+    deciding = [question for question in questions if gate.could_block(question.claim, assignment.threshold)]
+    if any(question.role == assignment.strategy for question in deciding):
+        return True
+    disputed = {question.claim.id for question in deciding}
     settled = [claim for claim in claims if claim.id not in disputed]
-    return bool(serious) and gate.decide(settled, (), (), assignment.tier, assignment.threshold)[0] != "fail"
+    return bool(deciding) and gate.decide(settled, (), (), assignment.tier, assignment.threshold)[0] != "fail"
 
 
 def _route(
@@ -236,7 +244,7 @@ def _route(
     opinions: Mapping[str, StoredOpinion],
     role: Role,
     claim: Finding,
-    blocker: Blocker | None,
+    blocker: Standing | None,
 ) -> tuple[Ruled, StoredOpinion] | Question | None:
     """The ruling that it has, or else who to ask. None if nobody is left."""
     tried = {result.call.member.name: result for result in _results_on(panel, role, claim)}
@@ -297,12 +305,13 @@ def _others(
 ) -> list[dict[str, Any]]:
     """The findings and dismissals that `same_as` may name. Those about the same files come first."""
     ids, paths = {claim.id for claim in asked}, {claim.path for claim in asked}
-    named: list[Finding | Dismissal] = [claim for claim in claims if claim.status != "fixed"]
-    named += assignment.dismissals.about(paths)
+    named: list[Finding | Dismissal] = [c for c in claims if c.status != "fixed" and c.id not in ids]
+    # A claim keeps its id when its code moves to another file, but its dismissal needs a challenger's word.
+    named += [d for d in assignment.dismissals.about(paths) if d.id not in ids or d.path not in paths]
     others = {
         other.id: {"id": other.id, "path": other.path, "quote": other.quote[:200], "title": other.title}
         for other in named
-        if other.id not in ids and not assignment.code.is_private(other.path)
+        if not assignment.code.is_private(other.path)
     }
     return sorted(others.values(), key=lambda other: other["path"] not in paths)[:_MOST_OTHERS]
 
@@ -318,7 +327,7 @@ def _gaps(assignment: Assignment, panel: Panel, unanswered: Sequence[tuple[Role,
     """Going without a ruling is a gap wherever one could change the outcome."""
     causes: dict[tuple[str, str, str], set[str]] = {}
     for role, claim in unanswered:
-        if role == "judge" or gate.needs_ruling(claim, assignment.threshold):
+        if role == "judge" or _needs_ruling(assignment, claim):
             result = next(_results_on(panel, role, claim), None)
             cause = (
                 "No reviewer, or no budget, was left to give a",

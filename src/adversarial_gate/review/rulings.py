@@ -7,24 +7,33 @@ from msgspec.structs import replace
 
 from adversarial_gate.domain.findings import Finding, Role, Ruling
 from adversarial_gate.history.blockers import Blocker
-from adversarial_gate.resolve.kinds import is_prose
 from adversarial_gate.review.anchor import Place
 from adversarial_gate.review.answers import Opinion
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.panel import Member
-from adversarial_gate.system import syntax
+from adversarial_gate.review.versions import Version, checksums
 from adversarial_gate.system.patterns import pattern
-from adversarial_gate.system.text import digest
-from adversarial_gate.system.tree import Tree
 
-_COMMENT = pattern(r"\s*(//|/\*|\*\s|\*/|--\s|<!--|$)")
-_COMMENT_OR_HASH = pattern(rf"\s*#(?![!\[])|{_COMMENT.pattern}")
-_HASH_IS_CODE = ("c", "cpp", "csharp", "css", "javascript", "swift", "tsx", "typescript")
-_NO_REPAIR = " (This closes nothing: it quotes no code that has changed since.)"
+_WORD = pattern(r"[A-Za-z0-9_]+|\w")
+_NO_REPAIR = " (This closes nothing: it quotes no code that has changed since. To argue, use `reply`.)"
 
 
 class NoRuling(Exception):
     """The opinion settles nothing. The message tells the challenger why."""
+
+
+class Standing(msgspec.Struct, frozen=True):
+    """A stored blocker that concerns this change."""
+
+    name: str
+    blocker: Blocker
+    finding: Finding
+    """Where it now stands, and whether it is still open."""
+    raised: Version
+    upheld: Version
+    """The code on which it was raised, and the latest on which it was upheld again."""
+    listed: bool = True
+    """One that was closed on an earlier version is not reported again, but its claims stay settled."""
 
 
 class Ruled(msgspec.Struct, frozen=True):
@@ -40,7 +49,7 @@ def rule(assignment: Assignment, claim: Finding, opinion: Opinion, member: Membe
     if opinion.verdict == "fixed":
         raise NoRuling('"fixed" is only for a finding marked `recheck`')
     if place is None and opinion.verdict == "refuted":
-        raise NoRuling("a refutation must quote real code")
+        raise NoRuling("a refutation must quote real code, in whole lines")
     if place is None and not claim.anchored:
         raise NoRuling("its quote is not in the code, so the verdict must quote the code that it is about")
     if opinion.verdict not in ("upheld", "partial"):
@@ -50,33 +59,25 @@ def rule(assignment: Assignment, claim: Finding, opinion: Opinion, member: Membe
     )
     if place is None and corrected.severity > claim.severity:
         if opinion.verdict == "partial":
-            raise NoRuling("a lowering must quote real code")
+            raise NoRuling("a lowering must quote real code, in whole lines")
         return Ruled(ruling, place)
     if (corrected.severity, corrected.harm, corrected.reach) != (claim.severity, claim.harm, claim.reach):
         ruling = replace(ruling, severity=corrected.severity, harm=corrected.harm, reach=corrected.reach)
     return Ruled(ruling, place)
 
 
-def recheck(
-    assignment: Assignment, claim: Finding, opinion: Opinion, member: Member, blocker: Blocker
-) -> Ruled:
-    """On an open blocker, which now stands as `claim`. It can only be closed, or left as it is."""
-    place = _evidence(assignment, claim, opinion)
+def recheck(assignment: Assignment, standing: Standing, opinion: Opinion, member: Member) -> Ruled:
+    """On an open blocker. It can only be closed, or left as it is."""
+    place = _evidence(assignment, standing.finding, opinion)
     ruling = _ruling(opinion, member, "recheck", place)
     if opinion.verdict not in ("fixed", "refuted"):
         return Ruled(ruling, place)
-    if place is None and not (opinion.verdict == "fixed" and assignment.code.entry(claim.path) is None):
-        raise NoRuling("a verdict that closes a finding must quote real code")
+    if place is None:
+        raise NoRuling("a verdict that closes a finding must quote real code, in whole lines")
     # Asking again about the same code is a second roll of the dice, and no new evidence.
-    reworked = opinion.verdict == "refuted" and blocker.code not in ("", code_digest(assignment, claim.path))
-    if place is None or reworked or _is_new(assignment, claim, place, blocker):
+    if _is_new(assignment, standing, place) and not _was_upheld(assignment, standing, place):
         return Ruled(replace(ruling, verdict="fixed"), place)
     return Ruled(replace(ruling, verdict="unsure", reason=opinion.reason + _NO_REPAIR), place)
-
-
-def code_digest(assignment: Assignment, path: str) -> str:
-    """Stands for a file as it is now, without its comments and blank lines."""
-    return digest(_code_lines(path, assignment.change.head.lines(path)))
 
 
 def holds(lines: Sequence[str], part: Sequence[str]) -> bool:
@@ -90,16 +91,27 @@ def surroundings(lines: Sequence[str], place: Place) -> Sequence[str]:
 
 
 def _evidence(assignment: Assignment, claim: Finding, opinion: Opinion) -> Place | None:
-    """Punctuation is no evidence, and neither is a comment that the change itself adds."""
+    """A fragment is no evidence, and neither is a comment that the change itself adds."""
     quote = opinion.quote or ""
-    if not any(map(str.isalnum, quote)):
-        return None
     place = assignment.anchors.exact([opinion.path or "", claim.path], quote, claim.line)
-    if place and place.changed and not assignment.target.whole_files and place.quote != claim.quote:
+    if place is None or _is_fragment(assignment, quote, place):
+        return None
+    if place.changed and not assignment.target.whole_files and place.quote != claim.quote:
         # The opinion may quote only the comment at the end of a line of code.
-        is_code = all(_code_lines(place.path, text.split("\n")) for text in (place.quote, quote))
+        is_code = all(checksums(place.path, text.split("\n")) for text in (place.quote, quote))
         return place if is_code else None
     return place
+
+
+def _is_fragment(assignment: Assignment, quote: str, place: Place) -> bool:
+    """A quote must hold two whole words of the code, or be a line that has only one, such as `flush()`."""
+    words = set(_WORD.findall(place.quote))
+    quoted = words.intersection(_WORD.findall(quote))
+    if len(quoted) != 1:
+        return not quoted
+    # Of a very long line, the place holds only the quote.
+    is_line = place.deleted or holds(assignment.code.head_lines(place.path), place.quote.split("\n"))
+    return not (is_line and quoted == words and len(place.quote.strip()) > 3)
 
 
 def _ruling(opinion: Opinion, member: Member, role: Role, place: Place | None) -> Ruling:
@@ -126,24 +138,29 @@ def _corrected(assignment: Assignment, claim: Finding, opinion: Opinion) -> Find
     return claim
 
 
-def _is_new(assignment: Assignment, claim: Finding, place: Place, blocker: Blocker) -> bool:
+def _is_new(assignment: Assignment, standing: Standing, place: Place) -> bool:
     """Whether the quoted code, or what stands beside it, has changed since the blocker was raised."""
-    head, in_own_file = assignment.change.head, place.path == claim.path
-    if not head.git.object_id(blocker.head):  # That version was never committed, so only its digest is left.
-        return blocker.code != code_digest(assignment, place.path) if in_own_file else place.changed
-    then = Tree(head.git, blocker.head)
-    moved = in_own_file and then.entry(place.path) is None
-    before = _code_lines(place.path, then.lines(blocker.finding.path if moved else place.path))
-    after = head.lines(place.path)
+    head, raised, blocker = assignment.change.head, standing.raised, standing.blocker
+    before, after = raised.checksums(head.git, place.path), head.lines(place.path)
+    if before is None:  # Only the blocker's hunk is left to compare with.
+        edits = assignment.edits.footprint(assignment.anchors.moved(standing.finding, place)).cause
+        return place.changed and not edits.issubset(blocker.hunk)
     if place.deleted:
-        quoted = _code_lines(place.path, place.quote.split("\n"))
-        return bool(quoted) and holds(before, quoted) and not holds(_code_lines(place.path, after), quoted)
-    quoted = _code_lines(place.path, surroundings(after, place))
-    return bool(quoted) and not holds(before, quoted)
+        quoted = checksums(place.path, place.quote.split("\n"))
+        return bool(quoted) and holds(before, quoted) and not holds(checksums(place.path, after), quoted)
+    # Code is no newer for having moved from another file.
+    origins = {blocker.finding.path}
+    if not before and place.path in assignment.code.files:
+        origins |= {assignment.code.files[place.path].old_path, *raised.changed}
+    earlier = [before, *(raised.checksums(head.git, path) or [] for path in origins)]
+    quoted = checksums(place.path, surroundings(after, place))
+    return bool(quoted) and not any(holds(lines, quoted) for lines in earlier)
 
 
-def _code_lines(path: str, lines: Sequence[str]) -> list[str]:
-    if is_prose(path):
-        return list(lines)
-    comment = _COMMENT if syntax.language_of(path) in _HASH_IS_CODE else _COMMENT_OR_HASH
-    return [line for line in lines if not comment.match(line)]
+def _was_upheld(assignment: Assignment, standing: Standing, place: Place) -> bool:
+    """Whether a challenger has upheld it with its own file and the quoted one as they are now."""
+    head = assignment.change.head
+    return all(
+        standing.upheld.checksums(head.git, path) == checksums(path, head.lines(path))
+        for path in {standing.finding.path, place.path}
+    )

@@ -11,12 +11,12 @@ from adversarial_gate.domain.outcome import gap_of
 from adversarial_gate.domain.report import FileReport, Gap, PlannedCall, ReviewerReport, Usage
 from adversarial_gate.review import blockers, challenge, coverage, passes
 from adversarial_gate.review.assignment import Assignment
-from adversarial_gate.review.blockers import Standing
 from adversarial_gate.review.challenge import Hearing, StoredOpinion
 from adversarial_gate.review.execute import Executor
 from adversarial_gate.review.panel import Call, Panel, Result
 from adversarial_gate.review.passes import Pass
 from adversarial_gate.review.reuse import Reuse, record_name
+from adversarial_gate.review.rulings import Standing
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import squeeze
 
@@ -97,7 +97,7 @@ def assemble(assignment: Assignment, known: Known, results: Sequence[Result[Any]
 
 
 def hear(assignment: Assignment, known: Known) -> Hearing:
-    stored = {standing.finding.id: standing.blocker for standing in known.blockers}
+    stored = {standing.finding.id: standing for standing in known.blockers}
     return challenge.hear(assignment, known.panel, _claims(assignment, known), stored, known.opinions)
 
 

@@ -33,7 +33,8 @@ def main(argv: Sequence[str]) -> int:
         if args.undo:
             said = _undo(session, args.id.strip())
         else:
-            said = _dismiss(session, _find(session, args), args.reason.strip(), shared=args.shared)
+            item = _find(session, args)
+            said = _dismiss(session, item, args)
     print(one_line(said))
     return 0
 
@@ -50,12 +51,20 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     unseen = parser.add_argument_group("for a finding or a hit that this clone never saw, as CI prints them")
     unseen.add_argument("--path", metavar="FILE", type=arguments.words)
     unseen.add_argument("--title", metavar="TEXT", type=arguments.words)
+    unseen.add_argument("--also", metavar="ID:FILE", type=_claim, action="append", default=[])
     unseen.add_argument("--check", metavar="NAME")
     unseen.add_argument("--digest", metavar="HEX")
     args = parser.parse_args(argv)
     if not (args.undo or args.reason.strip()):
         raise UsageError("--reason is empty. Say why the finding is wrong, or acceptable.")
     return args
+
+
+def _claim(text: str) -> tuple[str, str]:
+    id, colon, path = arguments.words(text).partition(":")
+    if not (colon and re.fullmatch(FINDING_ID, id)):
+        raise argparse.ArgumentTypeError("give a claim's id and its file, as the report's command does")
+    return id, path
 
 
 def _find(session: Session, args: argparse.Namespace) -> Finding | Hit:
@@ -79,40 +88,59 @@ def _find(session: Session, args: argparse.Namespace) -> Finding | Hit:
     return Finding(id=name, path=args.path, line=0, severity="P1", title=args.title)
 
 
-def _dismiss(session: Session, item: Finding | Hit, reason: str, *, shared: bool) -> str:
-    if shared and not session.in_repository:
+def _dismiss(session: Session, item: Finding | Hit, args: argparse.Namespace) -> str:
+    if args.shared and not session.in_repository:
         raise UsageError("--shared needs a repository.")
     dismissal = replace(
-        _describe(item, session.secrets.scrub(reason)),
+        _describe(item, session.secrets.scrub(args.reason.strip())),
         by=session.git.setting("config", "user.name"),
         agent=next((agent for variable, agent in _AGENTS.items() if os.environ.get(variable)), ""),
     )
-    said = f"Dismissed {dismissal.id}: {dismissal.title.rstrip('.')}."
-    if shared:
-        SHARED.rewrite(session.git, session.store, lambda other: other.id == dismissal.id, dismissal)
-        said += f" Commit {SHARED.name} to share it."
-    elif not session.store.write(f"dismissals/{dismissal.id}", dismissal, durable=True):
-        raise UsageError(f"{session.store.trouble} Nothing was dismissed.")
+    claims = [*args.also, *item.elsewhere] if isinstance(item, Finding) else []
+    # These ids become names of files, and a loaded report may hold any.
+    elsewhere = {id: path for id, path in claims if re.fullmatch(FINDING_ID, id)}
+    for id, path in elsewhere.items():
+        part = replace(dismissal, id=id, path=path, quote="", within="", part_of=dismissal.id)
+        _store(session, part, shared=args.shared)
+    _store(session, dismissal, shared=args.shared)
     learnings.from_dismissal(session.store, dismissal)
+    said = f"Dismissed {dismissal.id}: {dismissal.title.rstrip('.')}."
+    if elsewhere:
+        said += f" That covers the same defect in {', '.join(sorted(set(elsewhere.values())))}."
+    if args.shared:
+        said += f" Commit {SHARED.name} to share it."
     return f"{said} --undo takes it back."
 
 
+def _store(session: Session, dismissal: Dismissal, *, shared: bool) -> None:
+    staged = session.git.maybe("rev-parse", "--verify", "--quiet", f":0:{one_line(dismissal.path)}")
+    dismissal = replace(dismissal, blob=staged or "")
+    if shared:
+        SHARED.rewrite(session.git, session.store, lambda other: other.id == dismissal.id, dismissal)
+    elif not session.store.write(f"dismissals/{dismissal.id}", dismissal, durable=True):
+        raise UsageError(f"{session.store.trouble} Nothing was dismissed.")
+
+
 def _undo(session: Session, name: str) -> str:
-    shared = [d for d in SHARED.on_disk(session.git) if d and name in (d.id, d.check)]
-    local = [d for d in session.store.read_all("dismissals", Dismissal) if name in (d.id, d.check)]
-    ids = sorted({dismissal.id for dismissal in local + shared})
+    shared = list(filter(None, SHARED.on_disk(session.git)))
+    local = session.store.read_all("dismissals", Dismissal)
+    ids = sorted({dismissal.id for dismissal in local + shared if name in (dismissal.id, dismissal.check)})
     if not ids:
         raise UsageError(f"{name} is not dismissed.")
     if len(ids) > 1:
         raise UsageError(f"{name} has several dismissals: {', '.join(ids)}.")
-    if local:
-        session.store.delete(f"dismissals/{ids[0]}")
+
+    def is_undone(dismissal: Dismissal) -> bool:
+        return ids[0] in (dismissal.id, dismissal.part_of)
+
+    for dismissal in filter(is_undone, local):
+        session.store.delete(f"dismissals/{dismissal.id}")
     learnings.forget(session.store, f"dismissed-{ids[0]}")
     if session.store.trouble:
         raise UsageError(session.store.trouble)
-    if not shared:
+    if not any(map(is_undone, shared)):
         return f"{ids[0]} is no longer dismissed."
-    SHARED.rewrite(session.git, session.store, lambda other: other.id == ids[0])
+    SHARED.rewrite(session.git, session.store, is_undone)
     return f"{ids[0]} is no longer dismissed. Commit {SHARED.name} for that to apply."
 
 
