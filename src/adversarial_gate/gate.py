@@ -107,15 +107,18 @@ def _deciding(claim: Finding) -> Ruling | None:
 
 
 def _groups(claims: Sequence[Finding]) -> list[list[Finding]]:
-    """Claims are one defect if they share an id, or if a challenger named one as the same as another."""
+    """Claims are one defect if they say the same of the same code, or if a challenger says that they are."""
     groups: dict[str, list[Finding]] = {}
     for claim in claims:
         groups.setdefault(claim.id, []).append(claim)
     # A blocker that was fixed says nothing about a claim on the code as it is now.
     joinable = {claim.id for claim in claims if claim.status != "fixed"}
-    for claim in claims:
-        for other in (ruling.same_as for ruling in claim.rulings):
-            if {claim.id, other} <= joinable and groups[claim.id] is not groups[other]:
+    # A claim that followed its code from another file has another id than one that is made there.
+    first_ids: dict[tuple[object, ...], str] = {}
+    for claim in (claim for claim in claims if claim.id in joinable):
+        twin = first_ids.setdefault((claim.path, claim.line, claim.quote, claim.title), claim.id)
+        for other in (twin, *(ruling.same_as for ruling in claim.rulings)):
+            if other in joinable and groups[claim.id] is not groups[other]:
                 joined = groups[other] + groups[claim.id]
                 groups |= {member.id: joined for member in joined}
     return list({id(group): group for group in groups.values()}.values())

@@ -78,16 +78,17 @@ def test_a_dismissal_follows_a_rename_but_not_the_same_code_into_another_file(ch
     assert [found["path"] for found in changed.review()["findings"] if found["blocking"]] == ["api.py"]
 
 
-def test_a_dismissed_blocker_neither_blocks_nor_covers_a_copy_of_its_code(changed):
+def test_a_copy_of_dismissed_code_gets_a_ruling_and_a_dismissal_of_its_own(changed):
     raise_bug(changed)
     changed.cli("dismiss", changed.review()["findings"][0]["id"], "--reason", "Never empty.")
     changed.git("push", "-q", "origin", "feature:main")
     changed.commit({"api.py": CODE})
-    changed.script("alpha")
+    raise_bug(changed, path="api.py")
+    [copy] = changed.review()["findings"]
+    assert (copy["blocking"], copy["carried"]) == (True, False)
+    changed.cli("dismiss", copy["id"], "--reason", "Nor here.")
     assert changed.review()["gate"] == "pass"
-    changed.commit({"more.py": "x = 1\n"})
-    raise_bug(changed, path="api.py", when="")
-    assert changed.review()["gate"] == "fail"
+    assert "Never empty." in changed.cli("log").stdout
 
 
 def test_a_dismissed_hit_in_a_file_that_is_gone_allows_no_other(bare):

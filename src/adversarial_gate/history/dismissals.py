@@ -46,6 +46,10 @@ class Dismissal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     agent: str = ""
     """The coding agent that made it, if one did."""
 
+    def replaces(self, other: "Dismissal") -> bool:
+        """A finding keeps its id when its code is copied, and each file's copy is dismissed apart."""
+        return (self.id, self.path) == (other.id, other.path)
+
     @property
     def signed(self) -> str:
         """The reason, with who gave it and when."""

@@ -15,7 +15,7 @@ from adversarial_gate.history import journal, learnings
 from adversarial_gate.history.dismissals import SHARED, Dismissal
 from adversarial_gate.session import Session
 from adversarial_gate.system.errors import UsageError
-from adversarial_gate.system.text import now, one_line
+from adversarial_gate.system.text import digest, now, one_line
 
 _HIT_REF = r"c[0-9a-f]{7}"
 _AGENTS = {
@@ -116,15 +116,21 @@ def _store(session: Session, dismissal: Dismissal, *, shared: bool) -> None:
     staged = session.git.maybe("rev-parse", "--verify", "--quiet", f":0:{one_line(dismissal.path)}")
     dismissal = replace(dismissal, blob=staged or "")
     if shared:
-        SHARED.rewrite(session.git, session.store, lambda other: other.id == dismissal.id, dismissal)
-    elif not session.store.write(f"dismissals/{dismissal.id}", dismissal, durable=True):
+        SHARED.rewrite(session.git, session.store, dismissal.replaces, dismissal)
+        return
+    name = f"dismissals/{dismissal.id}"
+    taken = session.store.read(name, Dismissal)
+    if taken and not dismissal.replaces(taken):
+        name += "-" + digest(dismissal.path)[:8]
+    if not session.store.write(name, dismissal, durable=True):
         raise UsageError(f"{session.store.trouble} Nothing was dismissed.")
 
 
 def _undo(session: Session, name: str) -> str:
     shared = list(filter(None, SHARED.on_disk(session.git)))
-    local = session.store.read_all("dismissals", Dismissal)
-    ids = sorted({dismissal.id for dismissal in local + shared if name in (dismissal.id, dismissal.check)})
+    stored = ((key, session.store.read(key, Dismissal)) for key in session.store.names("dismissals"))
+    local = {key: dismissal for key, dismissal in stored if dismissal}
+    ids = sorted({d.id for d in (*local.values(), *shared) if name in (d.id, d.check)})
     if not ids:
         raise UsageError(f"{name} is not dismissed.")
     if len(ids) > 1:
@@ -133,8 +139,9 @@ def _undo(session: Session, name: str) -> str:
     def is_undone(dismissal: Dismissal) -> bool:
         return ids[0] in (dismissal.id, dismissal.part_of)
 
-    for dismissal in filter(is_undone, local):
-        session.store.delete(f"dismissals/{dismissal.id}")
+    for key, dismissal in local.items():
+        if is_undone(dismissal):
+            session.store.delete(key)
     learnings.forget(session.store, f"dismissed-{ids[0]}")
     if session.store.trouble:
         raise UsageError(session.store.trouble)
