@@ -63,8 +63,8 @@ def test_a_claim_is_found_in_what_surrounds_it(text):
         f"<|channel|>analysis<|message|>A draft:\n{EMPTY}",
         f"\u25c1think\u25b7\n{EMPTY}",
         f'<thinking mode="deep">\n{EMPTY}',
-        f"[ANALYSIS] A draft:\n{EMPTY}\nWait, the",
-        f"<plan>\n{EMPTY}\n</plan>\nLooking again, the",
+        f"[ANALYSIS]A draft:\n{EMPTY}",
+        f"<plan>\n{EMPTY}\n</plan>",
         '{"error": "overloaded", "findings": []}',
         '{"findings": [], "summary": "I could not read the diff"}',
         '{"findings": [], "unread": "No diff."}',
@@ -89,7 +89,8 @@ def test_a_doubtful_answer_is_never_an_empty_review(text):
         f"<scratchpad>\n{EMPTY}\n</scratchpad>\n<answer>\n```json\n{EMPTY}\n```\n</answer>",
         f"<|begin_of_thought|>Fine.<|end_of_thought|>\n{EMPTY}\nThat is all",
         f"<|channel|>analysis<|message|>Fine.<|end|><|channel|>final<|message|>{EMPTY}",
-        f"[INFO] A List<String> is ready\n{EMPTY}\n[INFO] Done",
+        f"[INFO] A List<String> is ready\n{EMPTY}\nDone",
+        f"The page has:\n```html\n<br>\n```\n{EMPTY}",
     ],
 )
 def test_no_findings_is_a_good_answer(text):

@@ -14,9 +14,9 @@ SIZE_LIMIT = 1_000_000
 MOST_FINDINGS = 200
 _MOST_OPENINGS = 1000
 _OPENING = pattern(r'\{\s*"|\[\s*\{|(?:<|\[(?=/?THINK\]))(/?)((?i:think|thinking|thought|reasoning)[>\]])')
-_TAG = r"(?:<\|?|\u25c1|\[)([A-Za-z][\w:-]{0,40})(?:\|?>|\u25b7|\]| [^<>\n]{0,80}=[^<>\n]{0,80}>)"
-_OPENING_TAG = pattern(rf"^[ \t]*{_TAG}", re.MULTILINE)
-_ANY_TAG = pattern(r"[<\u25c1\[]([^\s<>\[\]\u25c1\u25b7]{1,50})[>\u25b7\]]")
+_TAG = pattern(r"[<\[◁][|/]{0,2}([A-Za-z][\w:-]{0,40})(?: [\w-]+=[^<>\n]{0,80})?\|?(?:[>▷]|\](?![ (]))")
+_ANSWER_TAG = pattern("answer|response|output|result|final|solution|json|review|findings|verdicts")
+_FENCED = pattern(r"```.*?```", re.DOTALL)
 _CUT_OFF = "the answer was cut off, or its JSON is malformed"
 _MALFORMED = "these findings lack a `severity` of P0 to P3, or a title"
 _ADMISSION = pattern(
@@ -177,21 +177,21 @@ def _scan(text: str, key: str) -> tuple[list[Any], str, bool]:
     decoder = json.JSONDecoder(object_hook=_whole_characters, strict=False)
     values: list[Any] = []
     prose, cut_off, position = "", False, 0
-    last_value_at = 0  # In `prose`.
+    before_last_value = ""
     for _ in range(_MOST_OPENINGS):
         opening = _OPENING.search(text, position)
         if opening is None:
-            prose += text[position:]
-            if _is_in_thinking(prose[:last_value_at], prose[last_value_at:]):
-                return _claims_among(values, key), prose, True
-            return values, prose, cut_off
+            if _opens_thinking(before_last_value):
+                values, cut_off = _claims_among(values, key), True
+            return values, prose + text[position:], cut_off
         start = opening.start()
         prose += text[position:start]
         position = start + 1
         if opening[1]:
             # Some chat templates open the block themselves, so only its end shows. A model may also be
             # quoting that tag from the diff, so what it has claimed so far is kept.
-            values, prose, cut_off, last_value_at = _claims_among(values, key), "", False, 0
+            values = _claims_among(values, key)
+            prose, before_last_value, cut_off = "", "", False
         elif opening[2]:
             position = text.find(f"{text[start]}/{opening[2]}", start) + 1
             if not position:
@@ -206,7 +206,7 @@ def _scan(text: str, key: str) -> tuple[list[Any], str, bool]:
                 break
             if not _is_example(value, key, text[max(0, start - 9) : start], text[position : position + 9]):
                 values.append(value)
-                last_value_at = len(prose)
+                before_last_value = prose
     return values, prose, True
 
 
@@ -215,30 +215,22 @@ def _claims_among(values: list[Any], key: str) -> list[Any]:
     return [value for value in values if key == "findings" and (isinstance(value, list) or value.get(key))]
 
 
-def _is_in_thinking(before: str, after: str) -> bool:
-    """Whether a tag of any name opens a block around the last value, and the output goes on or stops in it.
-
-    A block that holds the answer, such as `<answer>`, is closed right after it. A word in square brackets may
-    be a mere heading, which nothing closes.
-    """
-    ends_with_value = not any(map(str.isalpha, _ANY_TAG.sub("", after)))
-    last_seen = {_tag_name(tag[1]): tag.start() for tag in _ANY_TAG.finditer(before)}
-    seen_after = set(map(_tag_name, _ANY_TAG.findall(after)))
-    first_seen: dict[str, re.Match[str]] = {}
-    for tag in _OPENING_TAG.finditer(before):
-        first_seen.setdefault(_tag_name(tag[1]), tag)
-    for name, tag in first_seen.items():
-        if last_seen.get(name, 0) >= tag.end():
-            continue
-        is_closed = name in seen_after
-        if not ((is_closed or ends_with_value) if tag[0].endswith("]") else (is_closed and ends_with_value)):
-            return True
-    return False
-
-
-def _tag_name(tag: str) -> str:
-    """What a block's opening and closing tag share, as in `|begin_of_thought|` and `|end_of_thought|`."""
-    return re.split(r"[\W_]+", tag.strip("|/").lower())[-1]
+def _opens_thinking(prose: str) -> bool:
+    """Whether it leaves a block open under a tag of any name, other than one that announces the answer."""
+    prose = _FENCED.sub("", prose).lstrip("\ufeff \t")
+    blocks: set[str] = set()
+    headings: set[str] = set()  # One such as `[Reasoning]` may be closed only by `[Answer]`.
+    for tag in _TAG.finditer(prose):
+        # The last word is what `<|begin_of_thought|>` shares with `<|end_of_thought|>`.
+        name = re.split("[_:-]", tag[1].lower())[-1]
+        opened = headings if tag[0].startswith("[") else blocks
+        if _ANSWER_TAG.fullmatch(name):
+            headings.clear()
+        elif name in opened:
+            opened.remove(name)
+        elif "/" not in tag[0] and prose[tag.start() - 1 : tag.start()] in ("", "\n"):
+            opened.add(name)
+    return bool(blocks or headings)
 
 
 def _is_example(value: Any, key: str, before: str, after: str) -> bool:

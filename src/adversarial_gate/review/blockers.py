@@ -12,7 +12,6 @@ from adversarial_gate.domain.report import Report
 from adversarial_gate.history import blockers
 from adversarial_gate.history.blockers import Blocker
 from adversarial_gate.resolve.changes import read_files
-from adversarial_gate.review import versions
 from adversarial_gate.review.anchor import Haystack
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.footprints import Edits, Footprint, relocated
@@ -25,11 +24,14 @@ NOT_RUN_HERE = "It was not run on this code."
 
 
 def recall(assignment: Assignment, store: Store) -> tuple[Standing, ...]:
-    if assignment.target.whole_files:
+    stored = {} if assignment.target.whole_files else blockers.load(store)
+    if not stored:
         return ()
+    from adversarial_gate.review import versions
+
     version = cache(partial(versions.load, store))
     found: dict[tuple[str, str, int], Standing] = {}
-    for name, blocker in blockers.load(store).items():
+    for name, blocker in stored.items():
         finding = _as_it_stands(assignment, blocker, _footprint(assignment, store, name, blocker))
         if finding is None:
             continue
@@ -63,10 +65,8 @@ def remember(
         if standing.listed and (claim := carried.get(standing.finding.id)):
             sources = groups.get(claim.id, claim).sources
             blocker = _updated(assignment, standing.blocker, replace(claim, sources=sources))
-            if blocker.upheld_on != standing.blocker.upheld_on:
-                versions.save(store, assignment.change)
             if blocker != standing.blocker:
-                store.write(standing.name, blocker, durable=True)
+                _store(assignment, store, standing.name, blocker)
     for finding in groups.values():
         # No challenger hears a blocker again on the same code, so one that a hook left unheard stays a claim.
         is_heard = finding.rulings or finding.proven or gate.could_block(finding, assignment.threshold)
@@ -180,12 +180,18 @@ def _open(
         cause=tuple(sorted(footprint.cause)),
         beside=tuple(sorted(footprint.beside)),
     )
-    if raised_on == target.head:
-        versions.save(store, assignment.change)
     name = f"blockers/{finding.id}"
     taken = store.read(name, Blocker)
     if taken and not taken.closed_on:  # Another hunk has the same code, with the same defect.
         name += "-" + digest(blocker.hunk, blocker.beside)[:8]
+    _store(assignment, store, name, blocker)
+
+
+def _store(assignment: Assignment, store: Store, name: str, blocker: Blocker) -> None:
+    from adversarial_gate.review import versions
+
+    if assignment.target.head in (blocker.head, blocker.upheld_on):
+        versions.save(store, assignment.change)
     store.write(name, blocker, durable=True)
 
 

@@ -1,6 +1,7 @@
 """From a challenger's opinion to a ruling. Whatever clears or lowers a claim needs a quote of real code."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -11,8 +12,10 @@ from adversarial_gate.review.anchor import Place
 from adversarial_gate.review.answers import Opinion
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.panel import Member
-from adversarial_gate.review.versions import Version, checksums
 from adversarial_gate.system.patterns import pattern
+
+if TYPE_CHECKING:
+    from adversarial_gate.review.versions import Version
 
 _WORD = pattern(r"[A-Za-z0-9_]+|\w")
 _NO_REPAIR = " (This closes nothing: it quotes no code that has changed since. To argue, use `reply`.)"
@@ -29,8 +32,8 @@ class Standing(msgspec.Struct, frozen=True):
     blocker: Blocker
     finding: Finding
     """Where it now stands, and whether it is still open."""
-    raised: Version
-    upheld: Version
+    raised: "Version"
+    upheld: "Version"
     """The code on which it was raised, and the latest on which it was upheld again."""
     listed: bool = True
     """One that was closed on an earlier version is not reported again, but its claims stay settled."""
@@ -75,7 +78,9 @@ def recheck(assignment: Assignment, standing: Standing, opinion: Opinion, member
     if place is None:
         raise NoRuling("a verdict that closes a finding must quote real code, in whole lines")
     # Asking again about the same code is a second roll of the dice, and no new evidence.
-    if _is_new(assignment, standing, place) and not _was_upheld(assignment, standing, place):
+    head, paths = assignment.change.head, {standing.finding.path, place.path}
+    was_rejected = all(standing.upheld.is_like(head, path) for path in paths)
+    if _is_new(assignment, standing, place) and not was_rejected:
         return Ruled(replace(ruling, verdict="fixed"), place)
     return Ruled(replace(ruling, verdict="unsure", reason=opinion.reason + _NO_REPAIR), place)
 
@@ -92,6 +97,8 @@ def surroundings(lines: Sequence[str], place: Place) -> Sequence[str]:
 
 def _evidence(assignment: Assignment, claim: Finding, opinion: Opinion) -> Place | None:
     """A fragment is no evidence, and neither is a comment that the change itself adds."""
+    from adversarial_gate.review.versions import checksums
+
     quote = opinion.quote or ""
     place = assignment.anchors.exact([opinion.path or "", claim.path], quote, claim.line)
     if place is None or _is_fragment(assignment, quote, place):
@@ -140,6 +147,8 @@ def _corrected(assignment: Assignment, claim: Finding, opinion: Opinion) -> Find
 
 def _is_new(assignment: Assignment, standing: Standing, place: Place) -> bool:
     """Whether the quoted code, or what stands beside it, has changed since the blocker was raised."""
+    from adversarial_gate.review.versions import checksums
+
     head, raised, blocker = assignment.change.head, standing.raised, standing.blocker
     before, after = raised.checksums(head.git, place.path), head.lines(place.path)
     if before is None:  # Only the blocker's hunk is left to compare with.
@@ -155,12 +164,3 @@ def _is_new(assignment: Assignment, standing: Standing, place: Place) -> bool:
     earlier = [before, *(raised.checksums(head.git, path) or [] for path in origins)]
     quoted = checksums(place.path, surroundings(after, place))
     return bool(quoted) and not any(holds(lines, quoted) for lines in earlier)
-
-
-def _was_upheld(assignment: Assignment, standing: Standing, place: Place) -> bool:
-    """Whether a challenger has upheld it with its own file and the quoted one as they are now."""
-    head = assignment.change.head
-    return all(
-        standing.upheld.checksums(head.git, path) == checksums(path, head.lines(path))
-        for path in {standing.finding.path, place.path}
-    )

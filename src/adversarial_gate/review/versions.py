@@ -44,6 +44,10 @@ class Version(msgspec.Struct, frozen=True):
                 return checksums(path, Tree(git, tree).lines(path))
         return None
 
+    def is_like(self, tree: Tree, path: str) -> bool:
+        """Whether the file has the same code in that tree."""
+        return self.checksums(tree.git, path) == checksums(path, tree.lines(path))
+
 
 def save(store: Store, change: Change) -> None:
     head = change.target.head
