@@ -119,12 +119,19 @@ def ask_models(session: Session, assignment: "Assignment", policy: Policy) -> "R
     from adversarial_gate.review import stage
 
     options = session.options
-    with session.executor(assignment) as executor:
-        done = stage.review(assignment, session.panel(policy), executor, dry_run=options.dry_run)
-        if options.prove or policy.config.prove:
-            from adversarial_gate.prove.prove import prove
+    known = stage.recall(assignment, session.panel(policy), session.store)
+    proving = options.prove or policy.config.prove
+    if proving or stage.needs_calls(assignment, known):
+        with session.executor(assignment) as executor:
+            done = stage.ask(assignment, known, executor, dry_run=options.dry_run)
+            if proving:
+                from adversarial_gate.prove.prove import prove
 
-            done = prove(assignment, done, executor, dry_run=options.dry_run)
+                done = prove(assignment, done, executor, dry_run=options.dry_run)
+    else:
+        done = stage.conclude(assignment, known)
+    for key in done.answers:
+        session.store.touch(f"answers/{key}")
     session.reviews_asked += done.known.panel.asked("review")
     return done
 

@@ -77,7 +77,8 @@ class Bench:
 
     def review(self, assignment, answer, *, keep=True):
         store = self.store if keep else Store(self.folder / "nothing", writable=False)
-        return stage.review(assignment, panel_of(answer), self.executor(assignment, store))
+        known = stage.recall(assignment, panel_of(answer), store)
+        return stage.ask(assignment, known, self.executor(assignment, store))
 
 
 @contextlib.contextmanager

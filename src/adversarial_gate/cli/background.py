@@ -1,6 +1,7 @@
 """Runs a command in a detached process. The caller waits only until that process has got under way."""
 
 import contextlib
+import gc
 import io
 import pickle
 import sys
@@ -45,6 +46,7 @@ def start(command: Callable[..., int], *args: object) -> int | None:
 
 
 def _serve(folder: Path) -> int:
+    gc.set_threshold(100_000)  # As the entry points do.
     job = folder / _JOB
     command, args = pickle.loads(job.read_bytes())
     with (

@@ -48,7 +48,6 @@ def subcommand(argv: Sequence[str]) -> Callable[[], int] | None:
 
 def guarded(command: Callable[[], int]) -> int:
     """Run a command so that no child outlives it and no traceback reaches the user."""
-    gc.set_threshold(100_000)  # A run is short and makes few cycles; collecting them costs a tenth of it.
     _spare_address_space()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

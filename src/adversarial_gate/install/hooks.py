@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import sys
-import sysconfig
 from pathlib import Path
 from typing import Literal
 
@@ -50,6 +49,8 @@ def owner(path: Path) -> Owner:
 
 def own_program() -> str:
     """The command that is running, as a shell on any platform can start it."""
+    import sysconfig
+
     found = process.find(os.path.abspath(sys.argv[0]), os.environ) if Path(sys.argv[0]).stem == NAME else None
     found = found or process.find(NAME, {**os.environ, "PATH": sysconfig.get_path("scripts")})
     # Windows spells the suffix as PATHEXT does. Without it, `-warm` can be added to the name.
@@ -71,7 +72,7 @@ def text_of(path: Path) -> str:
 class Hooks:
     def __init__(self, git: Git) -> None:
         self.git = git
-        self.folder = Path(git.setting("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+        self.folder = git.hooks
         inside = self.folder.is_relative_to(git.root) or self.folder.is_relative_to(git.common_dir)
         self.shared = not inside
         """Other repositories may run these hooks too, and nobody asked for their code to be sent."""
@@ -139,7 +140,7 @@ class Hooks:
 
     def recorded_program(self) -> str | None:
         """What our hooks start first, if it is still there. Otherwise they look on PATH."""
-        recorded = self.git.setting("config", scripts.PROGRAM_KEY)
+        recorded = self.git.value(scripts.PROGRAM_KEY)
         return process.find(recorded, os.environ) if os.path.isabs(recorded) else None
 
     def is_on(self, key: str) -> bool:

@@ -26,9 +26,6 @@ _STARTED = time.time() - 1
 @contextlib.contextmanager
 def saving_edits(session: Session) -> Iterator[None]:
     """On Ctrl-C a runner rolls back without waiting for its hook, so edits are saved as they appear."""
-    if not session.options.under_runner:
-        yield
-        return
     edits = _Edits(session.git, session.options.stash)
     threading.Thread(target=edits.watch, daemon=True).start()
     try:

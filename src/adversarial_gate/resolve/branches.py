@@ -82,7 +82,7 @@ class Branches:
         """A remote's branches and their commits, as last fetched. Fetched pull requests are no branches."""
         if remote not in self._tracking:
             prefix = f"refs/remotes/{remote}/"
-            refspecs = (spec.lstrip("+").partition(":") for spec in self._settings(f"remote.{remote}.fetch"))
+            refspecs = (spec.lstrip("+").partition(":") for spec in self.git.values(f"remote.{remote}.fetch"))
             others = [ours for theirs, _, ours in refspecs if not re.match("(?!refs/)|refs/heads/", theirs)]
             self._tracking[remote] = {
                 ref.removeprefix(prefix): commit
@@ -141,17 +141,22 @@ class Branches:
             raise UsageError(f"--base {name}: there is no such commit. Fetch it, or correct the name.")
         raise Incomplete(f"The configured base, {name}, was not found.", "Fetch it, or pass --base.")
 
-    def merge_base(self, base: Branch, *heads: str) -> str | None:
-        """None if there is none, or a shallow clone hides it. In CI, such a clone is deepened."""
+    def since(self, base: Branch, heads: Sequence[str]) -> tuple[tuple[str, ...], str | None]:
+        """The commits that `base` lacks, and the merge base.
+
+        That is None if there is none, or a shallow clone hides it. In CI, such a clone is deepened.
+        """
         steps = iter(("--deepen=100", "--unshallow"))
         while True:
-            found = self.git.maybe("merge-base", base.commit, *heads)
+            commits, starts = self.work(heads, [base.commit])
+            is_plain = len(starts) == len(heads) == 1
+            found = starts[0] if is_plain else self.git.maybe("merge-base", base.commit, *heads)
             shallow = self.shallow_commits()
             if found and shallow and shallow.intersection(self.commits(heads, [found])):
                 found = None
             step = next(steps, None)
             if found or not (shallow and self.event and step and self._deepen(step, heads[0])):
-                return found
+                return commits, found
 
     def previous_commit(self) -> str | None:
         """In CI, the commit that a push replaced; empty for a root push."""
@@ -191,13 +196,10 @@ class Branches:
         lines = self.git.text("for-each-ref", "--format=%(refname) %(objectname)", *filters).split("\n")
         return dict(line.split(" ") for line in lines if line)
 
-    def _settings(self, key: str) -> list[str]:
-        return [value for name, value in self.git.config if name == key]
-
     def _remote_of(self, branch: str) -> str | None:
         """The remote that a local branch tracks."""
         return next(
-            (name for name in self._settings(f"branch.{branch}.remote")[::-1] if name in self.remotes), None
+            (name for name in self.git.values(f"branch.{branch}.remote")[::-1] if name in self.remotes), None
         )
 
     def _starting_points(self, base: Branch, branch: str) -> list[Branch]:
@@ -215,9 +217,9 @@ class Branches:
             found += [
                 Branch(name, tip, name, local=True) for name, tip in local.items() if self.is_long_lived(name)
             ]
-        for merge in self._settings(f"branch.{branch}.merge")[:1]:
+        for merge in self.git.values(f"branch.{branch}.merge")[:1]:
             name = merge.removeprefix("refs/heads/")
-            is_local = self._settings(f"branch.{branch}.remote") == ["."]
+            is_local = self.git.values(f"branch.{branch}.remote") == ["."]
             tracked = self._local_branch(name) if is_local else own and self._remote_branch(name, own)
             if tracked and name != branch:
                 found.insert(0, tracked)

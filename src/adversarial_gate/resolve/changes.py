@@ -1,5 +1,6 @@
 """From two trees to the files that differ."""
 
+import heapq
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -62,28 +63,21 @@ def read_files(
 def _read(
     git: Git, versions: Sequence[Versions], config: Config, store: Store | None
 ) -> tuple[tuple[File, ...], int]:
-    """The files, and how much text they have. The smallest get the room that there is for it."""
-    found: dict[int, File] = {}
-    total = 0
-    sizes = _sizes(git, versions)
-    for index in sorted(range(len(versions)), key=sizes.__getitem__):
-        file = _file(git, versions[index], config)
-        size = len(file.old_text) + len(file.new_text)
-        total += size
-        if size and total > MAX_TEXT:
-            file = replace(file, kind="too-large", old_text="", new_text="")
-        found[index] = file
-    files = [found[index] for index in range(len(versions))]
+    """The files, and how much text they have. Whenever it does not all fit, the largest loses its own."""
+    files: list[File] = []
+    largest: list[tuple[int, int]] = []
+    total = held = 0
+    for index, one in enumerate(versions):
+        files.append(_file(git, one, config))
+        size = len(files[index].old_text) + len(files[index].new_text)
+        total, held = total + size, held + size
+        heapq.heappush(largest, (-size, -index))
+        while held > MAX_TEXT:
+            size, dropped = (-number for number in heapq.heappop(largest))
+            files[dropped] = replace(files[dropped], kind="too-large", old_text="", new_text="")
+            held -= size
     hunks = _hunks(git, files, store)
     return tuple(replace(file, hunks=its) for file, its in zip(files, hunks, strict=True)), total
-
-
-def _sizes(git: Git, versions: Sequence[Versions]) -> list[int]:
-    """The bytes of each file's two sides. Git is asked only if they might not all fit."""
-    if len(versions) * 2 * tree.FILE_LIMIT <= MAX_TEXT:
-        return [0] * len(versions)
-    sizes = git.sizes(entry.blob for _, _, *entries in versions for entry in entries if entry)
-    return [sum(sizes.get(entry.blob, 0) for entry in entries if entry) for _, _, *entries in versions]
 
 
 def _file(git: Git, versions: Versions, config: Config) -> File:

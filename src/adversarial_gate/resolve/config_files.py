@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
-import tomli
 
 from adversarial_gate.checks.plan import validate
 from adversarial_gate.domain import config as types
@@ -99,6 +98,8 @@ def _parse(data: bytes, source: str, *, embedded: bool) -> Layer:
     text = decode(data)
     if embedded and not re.search(r"tool\W+adversarial[-_]review|^adversarial-review\s*=\s*\{", text, re.M):
         return Layer()
+    import tomli
+
     try:
         values = tomli.loads(decode(data, "strict"))
         tools = values.get("tool")

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 import msgspec
 
 from adversarial_gate.resolve.branches import Branch, Branches
+from adversarial_gate.system.git import Git
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
 
@@ -139,9 +140,15 @@ def _remote_at(branches: Branches, push: Push) -> str | None:
     for remote in sorted(branches.remotes, key=lambda name: name != push.remote):
         if not push.url:
             return remote if remote == push.remote else None
-        if _place(branches.git.maybe("remote", "get-url", "--", remote) or "") == _place(push.url):
+        if _place(_fetch_url(branches.git, remote)) == _place(push.url):
             return remote
     return None
+
+
+def _fetch_url(git: Git, remote: str) -> str:
+    if any(key.endswith(".insteadof") for key, _ in git.config):
+        return git.maybe("remote", "get-url", "--", remote) or ""
+    return next(iter(git.values(f"remote.{remote}.url")), "")
 
 
 def _place(url: str) -> str:

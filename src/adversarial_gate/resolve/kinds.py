@@ -9,11 +9,11 @@ from adversarial_gate.system.paths import matcher
 from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.tree import Content
 
-_LOCK = pattern(
-    r"(uv|poetry|pdm|pixi|Pipfile|Cargo|yarn|bun|deno|composer|Gemfile|Podfile|pubspec|mix|flake|conan"
-    r"|paket|Chart|MODULE\.bazel)\.lock|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml"
-    r"|go(\.work)?\.sum|packages\.lock\.json|Package\.resolved|gradle\.lockfile|\.terraform\.lock\.hcl"
-    r"|pylock(\.[\w-]+)?\.toml"
+_LOCK_FILES = frozenset(
+    """uv.lock poetry.lock pdm.lock pixi.lock Pipfile.lock Cargo.lock yarn.lock bun.lock deno.lock
+    composer.lock Gemfile.lock Podfile.lock pubspec.lock mix.lock flake.lock conan.lock paket.lock Chart.lock
+    MODULE.bazel.lock package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum
+    packages.lock.json Package.resolved gradle.lockfile .terraform.lock.hcl""".split()  # noqa: SIM905
 )
 _GENERATED_NAME = pattern(r"\.((js|css)\.map|pb\.(go|cc|h))$|_pb2(_grpc)?\.pyi?$")
 _MINIFIED_NAME = pattern(r"\.min\.(js|css)$")
@@ -26,13 +26,12 @@ _FIXTURE = pattern(
     r"(^|/)(_*fixtures?_*|test_?data|cassettes|corpus|payloads)/.*\.(json|jsonl|csv|tsv|xml|har|txt|ya?ml)$"
 )
 _PAYLOAD_BYTES = 20_000
-_PROSE = pattern(
-    r"\.(md|markdown|rst|adoc|asciidoc)$|(^|/)docs?/(?!.*(requirements|constraints|cmakelists)).*\.txt$"
-    r"|(^|/)(readme|licen[cs]e|copying|notice|authors|contributors|changes|changelog|history|news|thanks)"
-    r"(\.txt)?$",
-    re.IGNORECASE,
+_PROSE_ENDINGS = (".md", ".markdown", ".rst", ".adoc", ".asciidoc")
+_PROSE_NAMES = (
+    *("readme", "license", "licence", "copying", "notice", "authors", "contributors", "changes"),
+    *("changelog", "history", "news", "thanks"),
 )
-
+_TEXT_IN_DOCS = pattern(r"(^|/)docs?/(?!.*(requirements|constraints|cmakelists))")
 _FOR_PEOPLE = pattern(
     r"^[^/]+$|(^|/)(docs?|documentation|adrs?|rfcs?|changelog\.d|\.changeset)/"
     r"|(^|/)(readme|licen[cs]e|copying|notice|authors|contribut\w+|change(s|log)|history|news|thanks)[^/]*$",
@@ -43,7 +42,10 @@ _FOR_PROGRAMS = pattern("prompt|template", re.IGNORECASE)
 
 def is_prose(path: str) -> bool:
     """Whether the format is one for words, whoever reads them."""
-    return bool(_PROSE.search(path))
+    path = path.lower()
+    if path.endswith(_PROSE_ENDINGS) or basename(path).removesuffix(".txt") in _PROSE_NAMES:
+        return True
+    return path.endswith(".txt") and bool(_TEXT_IN_DOCS.search(path))
 
 
 def kind_of(paths: set[str], old: Content | None, new: Content | None, config: Config) -> Kind:
@@ -70,7 +72,8 @@ def is_bulk(file: File, config: Config) -> bool:
 
 
 def _by_name(path: str, content: Content, config: Config) -> Kind:
-    if _LOCK.fullmatch(basename(path)):
+    name = basename(path)
+    if name in _LOCK_FILES or (name.startswith("pylock.") and name.endswith(".toml")):
         return "lock"
     if _is_named_generated(path, config):
         return "generated"

@@ -95,8 +95,9 @@ def _branch_target(branches: Branches, base: Branch | None, options: Options) ->
     if options.base is None:
         to_base = not branches.event and (name == base.name or branches.is_long_lived(name))
         base = _default_base(branches, base, heads, name, staged)
-    fork = _fork(branches, base, heads, by_user=options.base is not None) if base.commit else None
-    commits = branches.commits(heads, [base.commit] if fork else [])
+    commits, fork = branches.since(base, heads) if base.commit else (branches.commits(heads, []), None)
+    if base.commit and not fork:
+        raise _unrelated(branches, base, by_user=options.base is not None)
     label = options.head or name or "HEAD"
     return Target(
         base=git.tree(fork) if fork else git.empty_tree,
@@ -178,14 +179,12 @@ def _default_base(
     raise Incomplete(f"This is {base.name} itself, and nothing says where the change starts.", _NAME_A_BASE)
 
 
-def _fork(branches: Branches, base: Branch, heads: tuple[str, ...], *, by_user: bool) -> str:
-    if fork := branches.merge_base(base, *heads):
-        return fork
+def _unrelated(branches: Branches, base: Branch, *, by_user: bool) -> Exception:
     if branches.shallow_commits():
-        raise Incomplete(
+        return Incomplete(
             f"This clone is too shallow to find where the change left {base.label}.",
             "Run `git fetch --unshallow`.",
         )
     if by_user:
-        raise UsageError(f"--base {base.label}: it shares no history with the change.")
-    raise Incomplete(f"The change shares no history with {base.label}.", _NAME_A_BASE)
+        return UsageError(f"--base {base.label}: it shares no history with the change.")
+    return Incomplete(f"The change shares no history with {base.label}.", _NAME_A_BASE)

@@ -84,7 +84,7 @@ class Code:
 
     def has_long_line(self, file: File) -> bool:
         """Whether it adds a line that no call could hold. An escape takes up to six characters."""
-        if max(map(len, file.new_text.split("\n"))) <= self._limit // 6 or self._is_large(file):
+        if not _may_have_line(file.new_text, self._limit // 6) or self._is_large(file):
             return False
         lines = self.new_lines(file)
         return bool(lines) and any(len(lines[number - 1]) > self._limit for number in file.added)
@@ -155,6 +155,12 @@ class Code:
                 masked = _NOTEBOOK_IMAGE.sub("[image data]", masked)
             self._lines[key] = split_lines(visible(masked))
         return self._lines[key]
+
+
+def _may_have_line(text: str, length: int) -> bool:
+    """A line of that length would fill one of the stretches of half that length."""
+    half = max(1, length // 2)
+    return any(text.find("\n", at, at + half) < 0 for at in range(0, len(text) - half + 1, half))
 
 
 def stands_for(file: File) -> str:

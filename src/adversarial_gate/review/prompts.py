@@ -5,7 +5,6 @@ import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from string import Template
 from typing import Any
 
 from adversarial_gate.domain.findings import Finding, Role
@@ -32,6 +31,12 @@ _EXCERPT_LINES = 20
 @cache
 def template(name: str) -> str:
     return (_FOLDER / f"{name}.txt").read_text(encoding="utf-8").strip()
+
+
+def filled(name: str, /, **fields: str) -> str:
+    from string import Template
+
+    return Template(template(name)).substitute(fields)
 
 
 def fenced(label: str, text: str) -> str:
@@ -85,7 +90,8 @@ class Prompts:
 
     def review(self, task: str, part: pack.Part, member: Member, *, follow_up: bool) -> str:
         paths = {piece.file.path for piece in part}
-        brief = Template(template("review")).substitute(
+        brief = filled(
+            "review",
             subject=template(f"subject-{self._target.subject}"),
             focus=template("checklist") if task == "checklist" else "",
             facts=template("facts"),
@@ -110,7 +116,8 @@ class Prompts:
         others: Sequence[dict[str, Any]],
         member: Member,
     ) -> str:
-        brief = Template(template("challenge")).substitute(
+        brief = filled(
+            "challenge",
             role=template(f"role-{role}"),
             recheck="\n" + template("recheck") if any("recheck" in one for one in described) else "",
             facts=template("facts"),

@@ -1,7 +1,7 @@
 """The review stage: plan calls from what is known, execute them, assemble the results, and plan again."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -12,13 +12,15 @@ from adversarial_gate.domain.report import FileReport, Gap, PlannedCall, Reviewe
 from adversarial_gate.review import blockers, challenge, coverage, passes
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.challenge import Hearing, StoredOpinion
-from adversarial_gate.review.execute import Executor
 from adversarial_gate.review.panel import Call, Panel, Result
 from adversarial_gate.review.passes import Pass
 from adversarial_gate.review.reuse import Reuse, record_name
 from adversarial_gate.review.rulings import Standing
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import squeeze
+
+if TYPE_CHECKING:
+    from adversarial_gate.review.execute import Executor
 
 DRY_RUN = Gap("This was a dry run: nothing was sent.", "Run it without --dry-run.")
 
@@ -60,30 +62,36 @@ class Review(msgspec.Struct, frozen=True, kw_only=True):
         return tuple(reports)
 
 
-def review(assignment: Assignment, panel: Panel, executor: Executor, *, dry_run: bool = False) -> Review:
-    """Check, lock, check again. If it can't finish, what is known so far still stands."""
+def recall(assignment: Assignment, panel: Panel, store: Store) -> Known:
+    recalled = passes.recall(assignment, panel, Reuse(assignment.code, assignment.content, store))
+    return _with_opinions(assignment, Known(panel, recalled, blockers.recall(assignment, store)), store)
+
+
+def needs_calls(assignment: Assignment, known: Known) -> bool:
+    return bool(passes.waiting(known.passes, known.panel) or hear(assignment, known).questions)
+
+
+def ask(assignment: Assignment, known: Known, executor: "Executor", *, dry_run: bool = False) -> Review:
+    """Lock, check again, and make the calls. If it can't finish, what is known so far still stands."""
     store = executor.store
-    known = _recall(assignment, panel, store)
     try:
-        if _needs_calls(assignment, known):
-            known = replace(known, panel=executor.probe(panel))
-        if _needs_calls(assignment, known):
+        if needs_calls(assignment, known):
+            known = replace(known, panel=executor.probe(known.panel))
+        if needs_calls(assignment, known):
             if dry_run:
                 return _dry_run(assignment, known, executor)
             with executor.lock():
-                known = _recall(assignment, known.panel, store)
+                known = recall(assignment, known.panel, store)
                 while calls := plan(assignment, known, executor):
                     known = _stored(assignment, assemble(assignment, known, executor.execute(calls)), store)
     except Exception as error:
         unfinished = conclude(assignment, known)
         return replace(unfinished, gaps=(gap_of(error, executor.secrets.mask),))
     finished = conclude(assignment, known)
-    for key in finished.answers:
-        store.touch(f"answers/{key}")
     return replace(finished, notes=(*finished.notes, *executor.snapshot.notes))
 
 
-def plan(assignment: Assignment, known: Known, executor: Executor) -> list[Call[Any]]:
+def plan(assignment: Assignment, known: Known, executor: "Executor") -> list[Call[Any]]:
     """The next round's calls: the reviews, then the challenges, then the judge."""
     reviews = passes.plan(assignment, known.passes, known.panel, executor.is_answered)
     return reviews or challenge.plan(assignment, known.panel, hear(assignment, known))
@@ -149,15 +157,6 @@ def _identity(claim: Finding) -> tuple[str, int, str, str]:
     return claim.path, claim.line, squeeze(claim.quote), claim.title
 
 
-def _needs_calls(assignment: Assignment, known: Known) -> bool:
-    return bool(passes.waiting(known.passes, known.panel) or hear(assignment, known).questions)
-
-
-def _recall(assignment: Assignment, panel: Panel, store: Store) -> Known:
-    recalled = passes.recall(assignment, panel, Reuse(assignment.code, assignment.content, store))
-    return _with_opinions(assignment, Known(panel, recalled, blockers.recall(assignment, store)), store)
-
-
 def _with_opinions(assignment: Assignment, known: Known, store: Store) -> Known:
     opinions = dict(known.opinions)
     for name in challenge.names(assignment, known.panel, _claims(assignment, known)):
@@ -179,7 +178,7 @@ def _stored(assignment: Assignment, known: Known, store: Store) -> Known:
     return known
 
 
-def _dry_run(assignment: Assignment, known: Known, executor: Executor) -> Review:
+def _dry_run(assignment: Assignment, known: Known, executor: "Executor") -> Review:
     calls = plan(assignment, known, executor)
     gaps = [DRY_RUN]
     reviews = [call for call in calls if call.task == "review"]

@@ -52,15 +52,16 @@ class Git:
 
     def __init__(self, cwd: Path, scratch: Path, environ: Mapping[str, str] = os.environ) -> None:
         queries = ("--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix")
-        paths = ("--git-path", "objects", "--git-path", "index")
+        paths = ("--git-path", "objects", "--git-path", "hooks", "--git-path", "index")
         try:
             found = run_git(
                 cwd, ("rev-parse", "--path-format=absolute", *queries, *paths), {**environ, **FIXED_VARIABLES}
             )
         except GitError as error:
             raise NotARepository(error.cause.removeprefix("git rev-parse failed: fatal: ")) from None
-        root, git_dir, common_dir, self.prefix, objects, index = os.fsdecode(found).split("\n")[:6]
+        root, git_dir, common_dir, self.prefix, objects, hooks, index = os.fsdecode(found).split("\n")[:7]
         self.root, self.git_dir, self.common_dir = Path(root), Path(git_dir), Path(common_dir)
+        self.hooks = Path(hooks)
         self.index = Path(index)
         """The index that is being committed: a temporary one during `commit -a`."""
         self.scratch = scratch
@@ -118,8 +119,15 @@ class Git:
     @cached_property
     def config(self) -> list[tuple[str, str]]:
         """Each key and value in git's configuration. It is read once, and again after `configure`."""
-        entries = (entry.partition("\n") for entry in self.text("config", "-z", "--list").split("\0"))
-        return [(key, value) for key, _, value in entries]
+        entries = (entry.partition(b"\n") for entry in self.run("config", "-z", "--list").split(b"\0"))
+        return [(key.decode(errors="backslashreplace"), os.fsdecode(value)) for key, _, value in entries]
+
+    def values(self, key: str) -> list[str]:
+        """Each value that the configuration gives a key. Git lists its section and name in lower case."""
+        return [value for name, value in self.config if name == key]
+
+    def value(self, key: str) -> str:
+        return self.values(key)[-1] if self.values(key) else ""
 
     def configure(self, *args: str) -> None:
         """Edit the repository's own configuration."""
@@ -342,7 +350,7 @@ class Git:
                 command = (*_SETTINGS, "cat-file", "--batch", "--follow-symlinks")
                 self._reader = start_git(self.root, command, self._environment(), stderr=subprocess.DEVNULL)
                 self._reader_may_fetch = bool(self.promised_packs) and self._may_fetch()
-            # A timer costs more than a read, and only a read that fetches can take long.
+            # Only a read that fetches can take long.
             if not self._reader_may_fetch:
                 return self._exchange(self._reader, name, limit, start)
             try:

@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +22,9 @@ FIXED_VARIABLES = {
 }
 _GRACE = 2.0
 """The seconds that a command gets even past the deadline, since the report has still to be made."""
+_PAUSE = 0.25
+_deadlines: dict["subprocess.Popen[bytes]", float] = {}
+"""The commands that are running and not yet late."""
 
 
 class GitError(Incomplete):
@@ -72,27 +76,32 @@ def until(deadline: float, child: "subprocess.Popen[bytes]", command: str) -> It
 
     A fetch that git has started goes too, since it would hold the pipes open.
     """
-    late = threading.Event()
-
-    def expire() -> None:
-        late.set()
-        process.kill_family(child)
-
-    seconds = max(deadline - time.monotonic(), _GRACE)
-    timer = threading.Timer(seconds, expire)
-    if seconds < threading.TIMEOUT_MAX:
-        timer.daemon = True
-        timer.start()
+    _start_watching()
+    _deadlines[child] = max(deadline, time.monotonic() + _GRACE)
     try:
         yield
     except BaseException as error:
         process.kill_family(child)
-        if not (late.is_set() and isinstance(error, Exception)):
+        if child in _deadlines or not isinstance(error, Exception):
             raise
     finally:
-        timer.cancel()
-    if late.is_set():
+        is_late = not _deadlines.pop(child, 0)
+    if is_late:
         raise OutOfTime(command)
+
+
+@cache
+def _start_watching() -> None:
+    """One thread serves every command, since a timer for each would cost a tenth of a short one."""
+
+    def watch() -> None:
+        while True:
+            time.sleep(_PAUSE)
+            for child, deadline in _deadlines.copy().items():
+                if time.monotonic() > deadline and _deadlines.pop(child, None):
+                    process.kill_family(child)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def plain_environment() -> dict[str, str]:

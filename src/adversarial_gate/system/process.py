@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import queue
 import signal
 import subprocess
 import sys
@@ -224,6 +223,8 @@ def _collect(
     listeners: Sequence[Callable[[str], None] | None],
     limit: int,
 ) -> tuple[bytearray, bytearray]:
+    import queue
+
     events: queue.SimpleQueue[tuple[int, bytes]] = queue.SimpleQueue()
 
     def read(index: int, pipe: IO[bytes]) -> None:

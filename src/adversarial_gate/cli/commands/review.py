@@ -1,5 +1,6 @@
 """The review itself: of a branch, of what is staged, or of a push."""
 
+import contextlib
 import os
 import posixpath
 import sys
@@ -20,11 +21,9 @@ from adversarial_gate.domain.outcome import broken, unscanned, worst_first
 from adversarial_gate.domain.report import Gap, Report
 from adversarial_gate.history import journal, running
 from adversarial_gate.history.owed import settle
-from adversarial_gate.install.rescue import saving_edits
 from adversarial_gate.resolve.branches import Branch, Branches
 from adversarial_gate.resolve.destination import Push
 from adversarial_gate.resolve.policy import starting_point
-from adversarial_gate.resolve.pushes import push_targets
 from adversarial_gate.resolve.targets import checkout_target
 from adversarial_gate.resolve.worktree import left_out
 from adversarial_gate.session import Session
@@ -79,7 +78,7 @@ def deliver(
     """Open a session, review in it, and report. Even a session that can't be opened gets a report."""
     output, reports = Output(options), []
     try:
-        with open_session(options, anywhere=anywhere) as session, saving_edits(session):
+        with open_session(options, anywhere=anywhere) as session, _saving_edits(session):
             session.registry = output.registry
 
             def review(mark: running.Mark) -> list[Report]:
@@ -104,7 +103,17 @@ def deliver(
     return exit_status(reports)
 
 
+def _saving_edits(session: Session) -> contextlib.AbstractContextManager[None]:
+    if not session.options.under_runner:
+        return contextlib.nullcontext()
+    from adversarial_gate.install.rescue import saving_edits
+
+    return saving_edits(session)
+
+
 def review_pushes(session: Session, pushes: Sequence[Push]) -> list[Report]:
+    from adversarial_gate.resolve.pushes import push_targets
+
     options, remote = session.options, pushes[0].remote
     try:
         branches, policy, base = starting_point(session.git, options, remote, session.deadline(Config()))
