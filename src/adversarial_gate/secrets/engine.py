@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import threading
+from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from adversarial_gate.system import state
 from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.task import Task
 from adversarial_gate.system.text import digest
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ _REPLACED = (
     *("private-key", "generic-credential-uri", "mongodb-connection-string", "kubernetes-secret-yaml"),
     *("curl-auth-user", "hashicorp-tf-password"),
 )
-_loading = threading.Lock()
+_loading_screen, _loading_rules = threading.Lock(), threading.Lock()
 
 
 class Match(NamedTuple):
@@ -39,23 +41,26 @@ class Match(NamedTuple):
 
 def prepare() -> bool:
     """Compile the rules now, so that no commit has to. Returns whether they could be cached."""
-    with _loading:
-        return _full().rules.cache_status != "bypassed"
+    return _full().rules.cache_status != "bypassed"
 
 
-def is_prepared() -> bool:
-    return _is_loaded() or _screen_file().exists()
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """Load the screen beside the caller's work."""
+    task = Task(_screen)
+    try:
+        yield
+    finally:
+        task.join()  # Python must not exit under a thread that is in Kingfisher's code.
 
 
 def matches(text: str) -> list[Match]:
     """The text must be ASCII, so that the engine's byte offsets are character offsets."""
-    with _loading:
-        screen = None if _is_loaded() else _screen()
-        if screen and not screen.scan(text):
-            return []
-        scanner = _full()
+    screen = None if _is_loaded() else _screen()
+    if screen and not screen.scan(text):
+        return []
     found = []
-    for finding in scanner.scan(text):
+    for finding in _full().scan(text):
         if (rule := _short_name(finding.rule_id)) not in _REPLACED:
             start = text.index(finding.secret, finding.location["start_offset"])
             found.append(Match(rule, start, finding.secret, is_part=not finding.visible))
@@ -77,11 +82,22 @@ def _short_name(rule_id: str) -> str:
 
 
 def _is_loaded() -> bool:
-    return _full.cache_info().currsize > 0
+    return _load_rules.cache_info().currsize > 0
+
+
+def _full() -> "Scanner":
+    with _loading_rules:
+        return _load_rules()
+
+
+def _screen() -> "Scanner | None":
+    """None if there is none yet, or it is damaged."""
+    with _loading_screen:
+        return _load_screen()
 
 
 @cache
-def _full() -> "Scanner":
+def _load_rules() -> "Scanner":
     try:
         from kingfisher_sdk import Rules, Scanner
 
@@ -95,12 +111,13 @@ def _full() -> "Scanner":
 
 
 @cache
-def _screen() -> "Scanner | None":
-    """None if there is none yet, or it is damaged."""
+def _load_screen() -> "Scanner | None":
+    if not _screen_file().exists():
+        return None
     try:
         from kingfisher_sdk import Rules, Scanner
 
-        return Scanner(Rules([_screen_file()], builtins=False), base64=False) if is_prepared() else None
+        return Scanner(Rules([_screen_file()], builtins=False), base64=False)
     except Exception:
         return None
 
@@ -114,7 +131,7 @@ def _write_screen(rules: "Rules") -> None:
     ]
     _screen_file().parent.mkdir(parents=True, exist_ok=True)
     state.replace_file(_screen_file(), json.dumps({"rules": patterns}).encode())
-    _screen.cache_clear()
+    _load_screen.cache_clear()
     _screen()  # Kingfisher compiles and caches it.
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from adversarial_gate.secrets import credentials, engine
 from adversarial_gate.secrets.credentials import is_credential_file
@@ -19,6 +19,8 @@ __all__ = ["MASK", "Secrets", "holds_settings", "is_credential_file", "scanner_v
 _SHARDS, _SHARD_SIZE = 32, 8000
 _SHORTEST = 8
 """A shorter value is masked where it was found, but not looked for elsewhere."""
+_FEW_VALUES = 30
+"""So many are found faster one by one than through the index."""
 _MOST_VALUES = 2000
 """A text with more secrets than this is a table of them. Only the surest are looked for elsewhere."""
 
@@ -78,16 +80,12 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """Text without the values that this run has learnt."""
-        if not self._index:
-            return text
-        data = text.encode("ascii", "replace")
-        words = memoryview(data)[: len(data) // 4 * 4].cast("I")
         found = []
-        for value in {value for word in self._index.keys() & words for value in self._index[word]}:
+        for value in self._candidates(text):
             start = -1
             while (start := text.find(value, start + 1)) >= 0:
                 found.append(Span(start, start + len(value), "", Grade.POSSIBLE))
-        return hide(text, sorted(found, key=lambda span: span.start))
+        return hide(text, sorted(found, key=lambda span: span.start)) if found else text
 
     def spans(self, entry: Entry, text: str, path: str = "") -> list[Span]:
         """Where the blob's text holds secrets. A blob is scanned once, ever."""
@@ -125,6 +123,14 @@ class Secrets:
                     # Another run may have written since this one read.
                     merged = (sealed.load(self._store, name, _Shard) or {}) | new
                     sealed.save(self._store, name, dict(list(merged.items())[-_SHARD_SIZE:]))
+
+    def _candidates(self, text: str) -> Collection[str]:
+        """The values that the text may hold."""
+        if len(self._values) <= _FEW_VALUES:
+            return self.values
+        data = text.encode("ascii", "replace")
+        words = memoryview(data)[: len(data) // 4 * 4].cast("I")
+        return {value for word in self._index.keys() & words for value in self._index[word]}
 
     def _learn(self, text: str, spans: list[Span]) -> None:
         for span in sorted(spans, key=lambda span: -span.grade)[:_MOST_VALUES]:
