@@ -97,6 +97,12 @@ def words(value: str) -> str:
     return decode(os.fsencode(value))
 
 
+def positive(value: str) -> int:
+    if not value.isdecimal() or not int(value):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a positive whole number; give 1 or more")
+    return int(value)
+
+
 def seconds(value: str) -> float:
     try:
         number = float(value)

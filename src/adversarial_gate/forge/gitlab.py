@@ -1,7 +1,6 @@
 """A merge request on GitLab."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -9,8 +8,8 @@ from typing import Any
 import gitlab
 
 from adversarial_gate.forge.base import REQUEST_SECONDS, Comment, ForgeError, refusal, unreachable
+from adversarial_gate.system.diff import parse
 
-_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)(,0)?")
 _BAD_POSITION = (400, 422)
 
 
@@ -87,22 +86,13 @@ class GitLabMergeRequest:
 
 def old_line(diff: str, line: int) -> int | None:
     """The number that a line had before the change, or None if it was added. GitLab wants both numbers."""
-    number, shift = 0, 0
-    for text in diff.split("\n"):
-        if hunk := _HUNK.match(text):
-            number = int(hunk[1]) + bool(hunk[2])  # An empty side is named by the line before it.
-        elif not number:
-            continue
-        elif number > line:
-            break
-        elif text.startswith("-"):
-            shift += 1
-        elif text.startswith("+"):
-            if number == line:
+    shift = 0
+    for hunk in parse(diff.encode()):
+        for mark, _, new in hunk.walk():
+            if mark == "+" and new == line:
                 return None
-            number, shift = number + 1, shift - 1
-        elif text.startswith(" "):
-            number += 1
+            if mark != " " and new <= line:
+                shift += 1 if mark == "-" else -1
     return line + shift
 
 

@@ -37,15 +37,15 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     tier: Tier
     status: Extent
     gate: Gate
-    sources: tuple[str, ...]
+    sources: tuple[str, ...] = ()
     """The reviewers that gave a review."""
-    states: dict[str, State]
-    lines: int
-    pushing: bool
-    background: bool
-    blocking_hits: int
-    findings: tuple[LoggedFinding, ...]
-    usage: Usage
+    states: dict[str, State] = {}
+    lines: int = 0
+    pushing: bool = False
+    background: bool = False
+    blocking_hits: int = 0
+    findings: tuple[LoggedFinding, ...] = ()
+    usage: Usage = Usage()
     hits: dict[str, str] = {}
     """The rule or check of each hit, by the hit's ref."""
     fix: str = ""
@@ -100,14 +100,8 @@ def _killed(started: running.Started) -> Run:
         tier="standard",
         status="killed",
         gate="incomplete",
-        sources=(),
-        states={},
-        lines=0,
         pushing=started.pushing,
         background=started.background,
-        blocking_hits=0,
-        findings=(),
-        usage=Usage(),
     )
 
 

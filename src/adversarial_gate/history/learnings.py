@@ -1,7 +1,7 @@
 """What earlier reviews taught. The few that concern the changed files reach later prompts."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import PurePosixPath
 from typing import Literal
 
 import msgspec
@@ -66,7 +66,7 @@ def search(learnings: Sequence[Learning], query: str) -> list[Learning]:
 
 
 def concerning(learnings: Sequence[Learning], paths: Collection[str]) -> str:
-    folders = {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}
+    folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
     lines, room = [], PROMPT_BYTES
     for learning in learnings:
         if about := next((name for name in learning.files if name in paths or name in folders), None):

@@ -58,7 +58,7 @@ def hunks(pairs: Sequence[tuple[str, str]], scratch: Path) -> list[tuple[Hunk, .
         env = plain_environment() | {"GIT_DIR": os.path.join(folder, "none")}
         sections = _FILE.split(run_git(Path(folder), _COMMAND, env, ok=(1,)))
     for number, section in zip(sections[1::2], sections[2::2], strict=True):
-        result[int(number)] = _parse(section)
+        result[int(number)] = parse(section)
     return result
 
 
@@ -67,7 +67,8 @@ def _whole(old: str, new: str) -> tuple[Hunk, ...]:
     return (Hunk(1, 1, ("-" if old else "+") * (text.count("\n") + (not text.endswith("\n")))),)
 
 
-def _parse(section: bytes) -> tuple[Hunk, ...]:
+def parse(section: bytes) -> tuple[Hunk, ...]:
+    """The hunks of one file's unified diff."""
     # Every line of content starts with its mark, so none can pass for a header.
     fields = _HUNK.split(section)[1:]
     return tuple(

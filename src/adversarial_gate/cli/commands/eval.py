@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from adversarial_gate import pipeline
 from adversarial_gate.cli import arguments
+from adversarial_gate.cli.arguments import positive
 from adversarial_gate.cli.opening import open_session
 from adversarial_gate.cli.output import check_destination
 from adversarial_gate.domain.config import Config
@@ -86,7 +87,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     source.add_argument("--history", action="store_true", help="commits that a revert or `Fixes:` names")
     add = cases.add_argument
     add("--clone", metavar="DIR", type=Path, action="append", default=[], help="look here too; repeatable")
-    add("--limit", metavar="N", type=_positive, help=f"the first N cases ({HISTORY_CASES} with --history)")
+    add("--limit", metavar="N", type=positive, help=f"the first N cases ({HISTORY_CASES} with --history)")
     add("--list", action="store_true", help="show the cases, and call no model")
     add("--export", metavar="PATH", type=Path, help="also save them, as a case file or as folders")
     arguments.add_review(parser)
@@ -96,7 +97,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     add("--replay", metavar="DIR", type=Path, help="score recorded answers, and call no model")
     add = run.add_argument
     add("--marks", metavar="FILE", type=Path, help="list the blocks here for marking, and use the marks")
-    add("--jobs", metavar="N", type=_positive, default=1, help="cases to run at once")
+    add("--jobs", metavar="N", type=positive, default=1, help="cases to run at once")
     add("--format", choices=("terminal", "json"), type=str.lower)
     add("--output", metavar="FILE", type=Path, help="write the report to this file")
     args = parser.parse_args(argv)
@@ -117,12 +118,6 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     if args.export and os.path.lexists(args.export):
         raise UsageError(f"--export {args.export}: it exists already. Name a new path.")
     return args
-
-
-def _positive(value: str) -> int:
-    if not value.isdecimal() or not int(value):
-        raise argparse.ArgumentTypeError(f"{value!r} is not a positive whole number")
-    return int(value)
 
 
 def _select(args: argparse.Namespace, home: Session, clones: list[Git], config: Config) -> Selection:

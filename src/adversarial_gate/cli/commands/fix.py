@@ -85,21 +85,14 @@ def _summary(attempts: Sequence[Attempt]) -> str:
 def _log(session: Session, report: Report, fixer: Fixer, attempts: list[Attempt], usage: Usage) -> None:
     """The log gets the cost, and no findings: one counts as fixed when a review of real work says so."""
     if usage.calls or any(attempt.result == "applied" for attempt in attempts):
-        sources = fixer.reviewers
         run = journal.Run(
             time=now(),
             commit=session.git.commit("HEAD") or "",
             branch=report.branch,
             tier=report.tier,
-            status="reviewed" if sources else "not reviewed",
+            status="reviewed" if fixer.reviewers else "not reviewed",
             gate=report.gate,
-            sources=sources,
-            states={},
-            lines=0,
-            pushing=False,
-            background=False,
-            blocking_hits=0,
-            findings=(),
+            sources=fixer.reviewers,
             usage=usage,
             fix=_summary(attempts) or "stopped",
         )

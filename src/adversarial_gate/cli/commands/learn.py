@@ -37,7 +37,7 @@ def main(argv: Sequence[str]) -> int:
     add.set_defaults(action=_add)
     search = actions.add_parser("search", help="find learnings by keyword")
     search.add_argument("words", nargs="*")
-    search.add_argument("--limit", metavar="N", type=int, default=10)
+    search.add_argument("--limit", metavar="N", type=arguments.positive, default=10)
     search.add_argument("--format", choices=("terminal", "json"), default="terminal")
     search.set_defaults(action=_search)
     forget = actions.add_parser("forget", help="remove a learning")
@@ -74,8 +74,6 @@ def _add(session: Session, args: argparse.Namespace) -> None:
 
 
 def _search(session: Session, args: argparse.Namespace) -> None:
-    if args.limit < 1:
-        raise UsageError("--limit must be 1 or more.")
     found = learnings.search(learnings.load(session.store, SHARED.on_disk(session.git)), " ".join(args.words))
     marked = [(item, item.is_stale(lambda name: (session.git.root / name).exists())) for item in found]
     shown = sorted(marked, key=lambda pair: pair[1])[: args.limit]

@@ -46,14 +46,11 @@ class RuleRecord(msgspec.Struct, frozen=True):
 
 def main(argv: Sequence[str]) -> int:
     parser = arguments.new_parser("log", "List runs, their cost, and each reviewer's record.")
-    parser.add_argument("--limit", metavar="N", type=int, default=20, help="runs to list; totals cover all")
-    parser.add_argument(
-        "--since", metavar="WHEN", type=_moment, default="", help="a date, or an age such as 12h, 7d or 2w"
-    )
-    parser.add_argument("--format", choices=("terminal", "json"), type=str.lower, default="terminal")
+    add = parser.add_argument
+    add("--limit", metavar="N", type=arguments.positive, default=20, help="runs to list; totals cover all")
+    add("--since", metavar="WHEN", type=_moment, default="", help="a date, or an age such as 12h, 7d or 2w")
+    add("--format", choices=("terminal", "json"), type=str.lower, default="terminal")
     args = parser.parse_args(argv)
-    if args.limit < 1:
-        parser.error("--limit must be 1 or more")
     with open_session(Options(no_state=True), anywhere=True) as session:
         runs = [run for run in journal.runs(session.store) if run.time >= args.since]
         dismissals = _dismissals(session)
