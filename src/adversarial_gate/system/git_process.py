@@ -98,7 +98,7 @@ def _start_watching() -> None:
         while True:
             time.sleep(_PAUSE)
             for child, deadline in _deadlines.copy().items():
-                if time.monotonic() > deadline and _deadlines.pop(child, None):
+                if time.monotonic() > deadline and _deadlines.pop(child, 0):
                     process.kill_family(child)
 
     threading.Thread(target=watch, daemon=True).start()
