@@ -27,7 +27,8 @@ Versions = tuple[str, str, Entry | None, Entry | None]
 
 def read_change(git: Git, target: Target, config: Config, store: Store | None = None) -> Change:
     """Size is never a reason to refuse: the checks and the open blockers apply to any change."""
-    git.prefetch_change(target.base, target.head, target.commits, target.pathspec)
+    if git.promised_packs:
+        _prefetch(git, target)
     versions = list(differing(git, target.base, target.head, target.pathspec))
     if (
         target.pathspec
@@ -40,6 +41,14 @@ def read_change(git: Git, target: Target, config: Config, store: Store | None = 
     files, text_size = _read(git, versions, config, store)
     base, head = Tree(git, target.base), Tree(git, target.head)
     return Change(target, base, head, files, renames, _oversize(files, text_size))
+
+
+def _prefetch(git: Git, target: Target) -> None:
+    """For a partial clone: each version of each file that the change or one of its commits edits."""
+    from adversarial_gate.checks.additions import steps
+
+    edits = (edit for _, step in steps(git, target) for edit in step)
+    git.prefetch(entry.blob for edit in edits for entry in (*edit.old, edit.new) if entry)
 
 
 def differing(git: Git, base: str, head: str, pathspec: Sequence[str] = ()) -> Iterator[Versions]:

@@ -16,7 +16,6 @@ from adversarial_gate.domain.report import Usage
 from adversarial_gate.review import answers, availability
 from adversarial_gate.review.answers import T
 from adversarial_gate.review.panel import Call, Failure, Member, Panel, RawAnswer, Result
-from adversarial_gate.review.parallel import in_parallel
 from adversarial_gate.review.snapshot import Snapshot
 from adversarial_gate.reviewers.base import Reply, Request, ReviewerError
 from adversarial_gate.secrets.masking import Secrets
@@ -24,6 +23,7 @@ from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete
 from adversarial_gate.system.progress import Progress
 from adversarial_gate.system.state import Store
+from adversarial_gate.system.task import in_parallel
 
 _ATTEMPTS = 2
 _THROTTLE_WAITS = 4

@@ -19,13 +19,13 @@ from adversarial_gate.system.errors import Incomplete, UsageError
 from adversarial_gate.system.git_process import (
     FIXED_VARIABLES,
     GitError,
-    OutOfTime,
     make_repository,
     plain_environment,
     run_git,
     start_git,
     until,
 )
+from adversarial_gate.system.reader import Found, Reader
 
 _SETTINGS = (
     *("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}"),
@@ -78,8 +78,7 @@ class Git:
         self._user_env = kept | FIXED_VARIABLES | {"GIT_DIR": git_dir, "GIT_WORK_TREE": root}
         self._env = self._user_env | {"GIT_OBJECT_DIRECTORY": str(private)}
         self._reading = threading.Lock()
-        self._reader: subprocess.Popen[bytes] | None = None
-        self._reader_may_fetch = False
+        self._reader: Reader | None = None
         self._kept: dict[str, bytes] = {}
         """The first objects that were read by id. Several steps read the changed files."""
         self._room = _SMALL
@@ -168,7 +167,7 @@ class Git:
 
     def object_id(self, name: str) -> str | None:
         found = self._ask(name, _SMALL, 0)
-        return found[0] if found else None
+        return found.id if found else None
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", older, newer) is not None
@@ -178,9 +177,9 @@ class Git:
         if name in self._kept and len(self._kept[name]) <= limit:
             return len(self._kept[name]), self._kept[name]
         found = self._ask(name, limit, start)
-        if found and found[0] == name and found[1] <= min(limit, self._room):
-            self._kept[name], self._room = found[2], self._room - found[1]
-        return found[1:] if found else None
+        if found and found.id == name and found.size <= min(limit, self._room):
+            self._kept[name], self._room = found.data, self._room - found.size
+        return (found.size, found.data) if found else None
 
     def read_root_file(self, tree: str, name: str, limit: int) -> bytes | None:
         """Up to one byte past `limit`. A file that is there but can't be read is an error, not None."""
@@ -258,22 +257,6 @@ class Git:
                 "Run again when the remote can be reached.",
             )
 
-    def prefetch_change(
-        self, base: str, head: str, commits: Sequence[str] = (), pathspec: Sequence[str] = ()
-    ) -> None:
-        """`prefetch` each version of each file that differs between two trees, or that a commit changes."""
-        if not self.promised_packs:
-            return
-        options = ("diff-tree", "--stdin", "-r", "-c", "--root", "--raw", "--no-abbrev", "--no-renames")
-        asked = _lines([f"{self.tree(base)} {self.tree(head)}", *commits])
-        blobs = []
-        for line in self.text(*options, "--", *pathspec, stdin=asked).split("\n"):
-            if line.startswith(":"):
-                words = line.partition("\t")[0].lstrip(":").split()[:-1]
-                sides = zip(words[: len(words) // 2], words[len(words) // 2 :], strict=True)
-                blobs += [blob for mode, blob in sides if mode not in ("000000", "160000")]
-        self.prefetch(blobs)
-
     @cached_property
     def empty_tree(self) -> str:
         return self.text("hash-object", "-t", "tree", "-w", "--stdin")
@@ -305,8 +288,7 @@ class Git:
 
     def close(self) -> None:
         if self._reader:
-            with self._reader:
-                self._reader.kill()
+            self._reader.close()
             self._reader = None
 
     def _may_fetch(self) -> bool:
@@ -340,46 +322,14 @@ class Git:
             if child.wait():
                 raise GitError("cat-file", f"exit status {child.returncode} for {' '.join(args)}")
 
-    def _ask(self, name: str, limit: int, start: int) -> tuple[str, int, bytes] | None:
-        if "\n" in name:
-            return None
+    def _ask(self, name: str, limit: int, start: int) -> Found | None:
         with self._reading:
-            if self._reader_may_fetch and not self._may_fetch():
+            may_fetch = bool(self.promised_packs) and self._may_fetch()
+            if self._reader and (self._reader.is_closed or self._reader.may_fetch != may_fetch):
                 self.close()
             if self._reader is None:
-                command = (*_SETTINGS, "cat-file", "--batch", "--follow-symlinks")
-                self._reader = start_git(self.root, command, self._environment(), stderr=subprocess.DEVNULL)
-                self._reader_may_fetch = bool(self.promised_packs) and self._may_fetch()
-            # Only a read that fetches can take long.
-            if not self._reader_may_fetch:
-                return self._exchange(self._reader, name, limit, start)
-            try:
-                with until(self.deadline, self._reader, "fetch"):
-                    return self._exchange(self._reader, name, limit, start)
-            except OutOfTime:
-                self.close()
-                raise
-
-    def _exchange(
-        self, reader: "subprocess.Popen[bytes]", name: str, limit: int, start: int
-    ) -> tuple[str, int, bytes] | None:
-        asking, answers = reader.stdin, reader.stdout
-        assert asking and answers
-        asking.write(os.fsencode(f"{name}\n"))
-        asking.flush()
-        fields = answers.readline().split()
-        if len(fields) != 3 or not fields[2].isdigit():
-            if fields[-1:] != [b"missing"]:  # Git has exited, or has more to say about a symlink.
-                self.close()
-            return None
-        size = int(fields[2])
-        data = answers.read(size + 1)[:-1] if size <= limit else answers.read(start)
-        if size > limit:
-            self.close()
-        elif len(data) < size:
-            self.close()
-            raise GitError("cat-file", f"{name} is cut short")
-        return fields[0].decode(), size, data
+                self._reader = Reader(self.root, _SETTINGS, self._environment(), may_fetch=may_fetch)
+            return self._reader.ask(name, limit, start, self.deadline)
 
 
 def _lines(words: Iterable[str]) -> bytes:

@@ -1,7 +1,8 @@
 """Work that goes on beside the caller's."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -28,3 +29,25 @@ class Task(threading.Thread, Generic[T]):
         if self.error:
             raise self.error
         return self._result
+
+
+def in_parallel(jobs: Sequence[tuple[str, Callable[[], T]]], width: int) -> list[T]:
+    """Each job's result, in order. At most `width` run at once of those that share a name."""
+    results: dict[int, T] = {}
+    queues: dict[str, list[int]] = {}
+    for index, (name, _) in enumerate(jobs):
+        queues.setdefault(name, []).append(index)
+
+    def work(waiting: Iterator[int]) -> None:
+        for index in waiting:
+            results[index] = jobs[index][1]()
+
+    tasks: list[Task[None]] = []
+    for queue in queues.values():
+        waiting = iter(queue)
+        tasks += [Task(partial(work, waiting)) for _ in queue[:width]]
+    for task in tasks:
+        task.join()
+    for task in tasks:
+        task.result()
+    return [results[index] for index in range(len(jobs))]

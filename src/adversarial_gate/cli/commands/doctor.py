@@ -18,9 +18,9 @@ from adversarial_gate.reporters.json import dumps
 from adversarial_gate.reporters.page import Cell, Page, Style, wants_colour
 from adversarial_gate.resolve.policy import Policy
 from adversarial_gate.review.panel import LEFT_OUT
-from adversarial_gate.review.parallel import in_parallel
 from adversarial_gate.session import Session
 from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.task import in_parallel
 from adversarial_gate.system.text import count
 
 _STYLES: dict[Status, Style] = {"ok": "green", "warning": "yellow", "problem": "red"}
