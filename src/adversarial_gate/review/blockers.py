@@ -16,7 +16,7 @@ from adversarial_gate.review.anchor import Haystack
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.footprints import Edits, Footprint, relocated
 from adversarial_gate.review.reuse import Manifest
-from adversarial_gate.review.rulings import Standing, holds, surroundings
+from adversarial_gate.review.rulings import Standing, holds
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest, split_lines
 
@@ -209,7 +209,9 @@ def _updated(assignment: Assignment, blocker: Blocker, claim: Finding) -> Blocke
     closing = next((ruling for ruling in claim.rulings if ruling.verdict == "fixed"), None)
     place = assignment.anchors.exact([closing.path], closing.quote, claim.line) if closing else None
     if place and not place.deleted:
-        repair = (place.path, "\n".join(surroundings(assignment.code.head_lines(place.path), place)))
+        # With one more line on each side, since a repair may be a move or a deletion.
+        lines = assignment.code.head_lines(place.path)[max(0, place.line - 2) : place.end_line + 1]
+        repair = (place.path, "\n".join(lines))
     kept = replace(kept, rulings=claim.rulings, note=claim.note)
     return replace(blocker, finding=kept, closed_on=assignment.content.key, repair=repair)
 

@@ -90,11 +90,6 @@ def holds(lines: Sequence[str], part: Sequence[str]) -> bool:
     return "\n".join(("", *part, "")) in "\n".join(("", *lines, ""))
 
 
-def surroundings(lines: Sequence[str], place: Place) -> Sequence[str]:
-    """The quoted lines with one more on each side, since a repair may be a move or a deletion."""
-    return lines[max(0, place.line - 2) : place.end_line + 1]
-
-
 def _evidence(assignment: Assignment, claim: Finding, opinion: Opinion) -> Place | None:
     """A fragment is no evidence, and neither is a comment that the change itself adds."""
     from adversarial_gate.review.versions import checksums
@@ -146,7 +141,7 @@ def _corrected(assignment: Assignment, claim: Finding, opinion: Opinion) -> Find
 
 
 def _is_new(assignment: Assignment, standing: Standing, place: Place) -> bool:
-    """Whether the quoted code, or what stands beside it, has changed since the blocker was raised."""
+    """Whether the quoted code was written, moved or deleted since the blocker was raised."""
     from adversarial_gate.review.versions import checksums
 
     head, raised, blocker = assignment.change.head, standing.raised, standing.blocker
@@ -162,5 +157,11 @@ def _is_new(assignment: Assignment, standing: Standing, place: Place) -> bool:
     if not before and place.path in assignment.code.files:
         origins |= {assignment.code.files[place.path].old_path, *raised.changed}
     earlier = [before, *(raised.checksums(head.git, path) or [] for path in origins)]
-    quoted = checksums(place.path, surroundings(after, place))
-    return bool(quoted) and not any(holds(lines, quoted) for lines in earlier)
+    quoted = checksums(place.path, after[place.line - 1 : place.end_line])
+    above = checksums(place.path, after[max(0, place.line - 2) : place.line - 1])
+    below = checksums(place.path, after[place.end_line : place.end_line + 1])
+    # Old neighbours show a move or a deletion. A new one shows nothing, unless it guards the faulty line.
+    is_faulty_line = place.path == standing.finding.path and place.line == standing.finding.line
+    above = [line for line in above if line in before or is_faulty_line]
+    below = [line for line in below if line in before]
+    return bool(quoted) and not any(holds(lines, [*above, *quoted, *below]) for lines in earlier)
