@@ -60,6 +60,10 @@ def test_a_fixed_blocker_absorbs_no_new_claim():
     assert [f.blocking for f in gate.decide(claims, (), (), "standard", "P1")[1]] == [True, False]
 
 
+def test_an_unheard_claim_is_a_gap_whatever_one_fact_alone_suggests():
+    assert gate.decide([claim("x", "P0", None, harm="minor")], (), (), "standard", "P0")[0] == "incomplete"
+
+
 def random_claim(rng, id):
     return claim(
         id,

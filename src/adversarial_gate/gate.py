@@ -51,16 +51,17 @@ def reaches(severity: Severity, threshold: Threshold) -> bool:
 
 def could_block(claim: Finding, threshold: Threshold) -> bool:
     """Whether it reaches the threshold, or is serious and would if a challenger found its reach wider."""
+    worst = claim.severity
     if claim.is_serious and claim.harm and not claim.carried:
-        return reaches(_SEVERITIES[claim.harm]["common"], threshold)
-    return reaches(claim.severity, threshold)
+        worst = min(worst, _SEVERITIES[claim.harm]["common"])
+    return reaches(worst, threshold)
 
 
 def decide(
     claims: Sequence[Finding], hits: Sequence[Hit], gaps: Sequence[Gap], tier: Tier, threshold: Threshold
 ) -> tuple[Gate, list[Finding]]:
     """The outcome, and one finding for each defect, in rank and with `blocking` set."""
-    findings = sorted((_judge(group, tier, threshold) for group in _groups(claims)), key=_rank)
+    findings = sorted((_joined(group, tier, threshold) for group in _groups(claims)), key=_rank)
     result = outcome(findings, hits, gaps)
     if result == "pass" and any(is_unsettled(claim, threshold) for claim in claims):
         return "incomplete", findings
@@ -124,22 +125,19 @@ def _groups(claims: Sequence[Finding]) -> list[list[Finding]]:
     return list({id(group): group for group in groups.values()}.values())
 
 
-def _judge(group: Sequence[Finding], tier: Tier, threshold: Threshold) -> Finding:
+def _joined(group: Sequence[Finding], tier: Tier, threshold: Threshold) -> Finding:
     """One finding for the group. It blocks if any of its claims does."""
-    claims = [weigh(claim) for claim in group]
-    standing = [claim for claim in claims if claim.anchored and claim.confidence != "contested"]
-    for level in ("P1", "P3"):
-        agreeing = [claim for claim in standing if claim.severity <= level]
-        if len({family for claim in agreeing for family in claim.families}) > 1:
-            claims = [replace(claim, confidence="high") if claim in agreeing else claim for claim in claims]
-        if agreeing:
-            break
-    if dismissed := next((claim for claim in claims if claim.status == "dismissed"), None):
-        waived = {"status": "dismissed", "waived": dismissed.waived}
-        claims = [replace(claim, **waived) if claim.path == dismissed.path else claim for claim in claims]
-    claims = [replace(claim, blocking=blocks(claim, tier, threshold)) for claim in claims]
+    reasons = {claim.path: claim.waived for claim in group if claim.status == "dismissed"}
+    claims = []
+    for claim in _with_agreement([weigh(claim) for claim in group]):
+        if claim.path in reasons:
+            claim = replace(claim, status="dismissed", waived=reasons[claim.path])
+        claims.append(replace(claim, blocking=blocks(claim, tier, threshold)))
     lead, *others = sorted(claims, key=_prominence)
     elsewhere = [claim for claim in others if claim.path != lead.path and claim.status == "open"]
+    if elsewhere and not lead.note:
+        places = ", ".join(sorted({f"{claim.path}:{claim.line}" for claim in elsewhere}))
+        lead = replace(lead, note=f"The same defect was also raised at {places}.")
     return replace(
         lead,
         elsewhere=tuple(sorted({*lead.elsewhere, *((claim.id, claim.path) for claim in elsewhere)})),
@@ -147,6 +145,15 @@ def _judge(group: Sequence[Finding], tier: Tier, threshold: Threshold) -> Findin
         rulings=(*(replace(r, on_duplicate=True) for claim in others for r in claim.rulings), *lead.rulings),
         pending_dismissal=max(claim.pending_dismissal for claim in claims),
     )
+
+
+def _with_agreement(claims: list[Finding]) -> list[Finding]:
+    """Claims that several families made have high confidence. A lesser claim doesn't back a serious one."""
+    standing = [claim for claim in claims if claim.anchored and claim.confidence != "contested"]
+    agreeing = [claim for claim in standing if claim.is_serious] or standing
+    if len({family for claim in agreeing for family in claim.families}) < 2:
+        return claims
+    return [replace(claim, confidence="high") if claim in agreeing else claim for claim in claims]
 
 
 def blocks(claim: Finding, tier: Tier, threshold: Threshold) -> bool:

@@ -108,6 +108,7 @@ def test_one_dismissal_covers_a_finding_with_claims_in_two_files(changed, seen):
     how = () if seen else ("--no-state",)
     changed.review(*how)
     [found] = changed.review(*how)["findings"]
+    assert "also raised at" in found["note"]
     command = ("adversarial-review", "dismiss", found["id"]) if seen else found["dismiss_command"]
     assert changed.run(*command, "--reason", "Never empty.").code == 0
     changed.commit({})
