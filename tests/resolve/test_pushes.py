@@ -92,6 +92,12 @@ def test_a_clone_that_is_pointed_elsewhere_before_its_first_push_is_scanned_whol
     assert result.code == 1 and "[secret]" in result.output
 
 
+def test_an_added_remote_that_is_pointed_elsewhere_before_the_hook_has_seen_it_is_asked(changed):
+    changed.git("push", "-q", "origin", "feature")
+    changed.git("remote", "set-url", "origin", add_remote(changed, "public", "main"))
+    assert paths(push(changed, "origin", "HEAD:refs/heads/topic")) == ["stats.py"]
+
+
 def test_a_branch_of_the_old_address_is_not_at_the_new_one_on_a_retry_either(project):
     project.commit({"settings.py": f'key = "{TOKEN}"\n'})
     project.git("push", "-q", "origin", "HEAD:refs/heads/internal")

@@ -106,8 +106,8 @@ class Destination:
         gone = {push.branch for push in pushes if not push.old} & tracked.keys()
         # Git keeps tracking branches when a remote's URL changes, so the last push's address is stored.
         name, address = f"remotes/{digest(self._remote)}", digest(_place(url))
-        moved = bool(url) and (store.read(name, str) or self._cloned_from()) not in (None, address)
-        if moved or any(map(self.is_long_lived, gone)):
+        may_have_moved = bool(url and tracked) and (store.read(name, str) or self._cloned_from()) != address
+        if may_have_moved or any(map(self.is_long_lived, gone)):
             tips = self._ask(url or self._named)
             if self._branches.commits(list(tracked.values()), list(tips.values())):
                 store.write(name, "unsettled")  # It is asked again until it has every tracked commit.
