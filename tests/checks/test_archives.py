@@ -47,6 +47,8 @@ def every_format(data):
         "misnamed.gz": lzma.compress(data),
         "nested.dat": zipped({"inner.bin": bz2.compress(data)}),
         "image.tar": gzip.decompress(tarred("layer", gzip.compress(data))),
+        "plain.tar": gzip.decompress(tarred("a.txt", data)),
+        "wide.zip": zipped({"a.ps1": data.decode().encode("utf-16")}),
         "two-streams.gz": gzip.compress(FILLER) + gzip.compress(data),
         "outside.tgz": tarred("../a.txt", data),
         "absolute.zip": zipped({"/etc/a.txt": data}),
@@ -107,6 +109,13 @@ def test_an_archive_that_cannot_be_opened_blocks_outside_tests(bare, monkeypatch
         "deep.gz": functools.reduce(lambda data, _: gzip.compress(data), range(9), FILLER),
     }
     assert outcomes(bare, {}, files) == dict.fromkeys(files, True) | {"tests/cut.zip": False}
+
+
+def test_an_archive_that_cannot_be_opened_may_move(bare):
+    assert (
+        outcomes(bare, {"a.7z": b"7z\xbc\xaf\x27\x1c\0"}, {"a.7z": None, "b.7z": b"7z\xbc\xaf\x27\x1c\0"})
+        == {}
+    )
 
 
 def test_a_bad_member_does_not_hide_a_key_in_the_next(bare):

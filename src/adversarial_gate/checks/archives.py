@@ -3,12 +3,14 @@
 Kingfisher's own unpacking goes by file endings, and drops some members without a word, so it isn't used.
 """
 
+import codecs
 import importlib
 import io
 from collections.abc import Iterator
 from typing import IO
 
 from adversarial_gate.system.git import Git
+from adversarial_gate.system.text import decode
 from adversarial_gate.system.tree import Content, Entry
 
 # Each format that the standard library reads has the name of its module.
@@ -51,6 +53,8 @@ def windows(git: Git, entry: Entry, content: Content) -> Iterator[tuple[str, str
     whole = b"".join(git.stream(entry.blob)) if content.too_large else content.data
     unpacker = _Unpacker()
     for name, data in unpacker.files("", whole, _MOST_LAYERS):
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            data = decode(data).encode()
         for start in range(0, len(data), _WINDOW):
             yield name or "content", data[start : start + _WINDOW + _OVERLAP].decode("latin-1")
     if unpacker.problems:

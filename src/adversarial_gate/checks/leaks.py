@@ -94,6 +94,7 @@ class _Search:
     def __init__(self, git: Git, target: Target, secrets: Secrets, deadline: float) -> None:
         self._git, self._target, self._secrets, self._deadline = git, target, secrets, deadline
         self._clean: set[Edit] = set()
+        self._old_blobs: set[str] = set()
         self._old_values: set[str] = set()
         self._old_files: list[tuple[str, Entry]] = []
         """The replaced files whose secrets are not yet in `_old_values`. Most changes never need them."""
@@ -103,7 +104,9 @@ class _Search:
         brought: set[Entry | None] = set()
         new_paths: set[str] = set()
         for commit, edits in additions.steps(self._git, target):
-            self._old_files += [(edit.path, old) for edit in edits for old in edit.old if old not in brought]
+            replaced = [(edit.path, old) for edit in edits for old in edit.old if old not in brought]
+            self._old_files += replaced
+            self._old_blobs.update(old.blob for _, old in replaced)
             new_paths.update(edit.path for edit in edits if not edit.old)
             for edit in edits:
                 try:
@@ -114,7 +117,7 @@ class _Search:
                 brought.update(edit.new for edit in edits)
             else:
                 # The base tree can hold commits that the destination lacks, so it excuses none of them.
-                self._old_files, self._old_values = [], set()
+                self._old_files, self._old_blobs, self._old_values = [], set(), set()
         yield from _in_paths(new_paths)
         for commit in () if target.pathspec else target.commits:
             yield from self._in_message(commit, f"commit {commit[:12]}", _REWRITE)
@@ -134,12 +137,14 @@ class _Search:
             message = "By its name this file holds credentials, but it is binary and can't be checked."
             yield _Leak(Place("", edit.path, 0, "", "", "", ""), message, False, message)
         is_archive = archives.is_archive(content)
+        if is_archive and edit.new.blob in self._old_blobs:
+            return  # It only moved.
         if not is_archive and not self._may_add_secret(edit, content):
             self._clean.add(edit)
             return
         found = self._new_secrets(commit, edit.path, edit.new, content)
         if is_archive:
-            found = chain(self._in_archive(commit, edit.path, edit.new, content), found)
+            found = _once(chain(self._in_archive(commit, edit.path, edit.new, content), found))
         yield from self._without_copies(list(islice(found, _MOST_IN_A_FILE)), commit)
         if rest := {leak.blocking for leak in found}:
             message = f"This file adds more than {_MOST_IN_A_FILE} secrets. The rest are not listed."
@@ -237,6 +242,15 @@ class _Search:
                 for _, text, spans in chain(self._scanned(path, entry, content), unpacked):
                     self._old_values.update(text[span.start : span.end] for span in spans)
         return self._old_values.issuperset(values)
+
+
+def _once(leaks: Iterator[_Leak]) -> Iterator[_Leak]:
+    """A member that is not compressed shows in the archive's own bytes too."""
+    seen = set()
+    for leak in leaks:
+        if (leak.evidence, leak.blocking) not in seen:
+            seen.add((leak.evidence, leak.blocking))
+            yield leak
 
 
 def _in_paths(paths: set[str]) -> Iterator[_Leak]:
