@@ -57,8 +57,8 @@ sshpass -p '§' ssh host
 Server=db;Uid=sa;Pwd=§;
 jdbc:mysql://db/shop?user=shop&PW=§&ssl=true
 source := "shop:§@tcp(db:3306)/shop"
-requests.get(url, auth=("admin", "§"))
-new NetworkCredential("admin", "§")
+requests.get(url, auth=("bob", "§"))
+new NetworkCredential("bob", "§")
 storePW '§'
 "{\\"PW\\": \\"§\\"}"
 (def db {:PW "§"})
@@ -77,6 +77,45 @@ hash = bcrypt.hashPW(salt, "§")
 key = b'§'
 mysql -u root -p§ shop
 client = Client(account, "§")
+"""
+# Even a plain word is masked in these. Those after the empty line are code.
+PLAIN = """\
+- value: §↵  type: plain↵  name: DB_PW
+- { value: §, name: API_TOKEN }
+DBPassword:↵  Type: String↵  Description: Of the database↵  Default: §
+PWs:↵  alice: wonderland↵  bob: §
+stringData:↵  db: §
+[api]↵key = §
+Authorization: Token §
+curl -H "X-Api-Key: §" https://shop.internal
+user,PW,role↵"Bob, Jr",,guest↵alice,§,admin
+| Service | Default PW |↵|---|---|↵| Grafana | § |
+| PW | § |
+USER   PW↵bob    §
+The PW for the admin account is §.
+Default credentials: admin / §
+echo § | docker login --PW-stdin
+echo -n root:§ | \\↵  chpasswd
+echo § | sudo -S reboot
+cat <<EOF | docker login --PW-stdin↵§↵EOF
+test: ["CMD", "redis-cli", "-a", "§", "ping"]
+PASS=${1:-§}
+
+CREATE USER app IDENTIFIED BY §;
+cursor.execute("alter user app identified by § account unlock")
+INSERT INTO users (name, PW)↵VALUES ('a', NULL), ('b', md5('§'));
+COPY users (name, PW) FROM stdin;↵bob\t§
+{↵  "value": "§",↵  "name": "DB_PW"↵}
+<property>↵  <value>§</value>↵  <name>db.PW</name>↵</property>
+<input value="§" type="PW">
+<tr><th>User</th><th>PW</th></tr>↵<tr><td>bob</td><td>§</td></tr>
+header = "Bearer §"
+auth = btoa("bob:§")
+dsn = "host=db PW=§ user=shop"
+os.system("echo § | docker login --PW-stdin")
+"§".equals(PW)
+my $pass = q{§};
+token = "§"
 """
 
 
@@ -145,6 +184,39 @@ def test_a_plain_word_is_masked_where_a_login_takes_one():
         assert [text for text in filled if "marigolds" in shown(text, is_settings=is_settings)] == []
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("value", ["tulip", "Marigolds", "red-fox-jumps"])
+def test_a_plain_word_is_masked_near_a_telling_name_and_never_blocks(value, newline):
+    for table, is_settings in zip(PLAIN.split("\n\n"), (True, False), strict=True):
+        texts = [line.replace("§", value).replace("\n", newline) for line in lines(table)]
+        assert [text for text in texts if value in shown(text, is_settings=is_settings)] == []
+        assert {grade(text, is_settings=is_settings) for text in texts} == {Grade.POSSIBLE}
+
+
+@pytest.mark.parametrize(
+    "value", ["mari(golds)", "ab;marigolds", "[mari]golds,x=y", "(marigolds", "$ecureHouse"]
+)
+def test_an_unquoted_password_is_masked_whole_whatever_signs_it_holds(value):
+    forms = lines(
+        "PW = §\nPW: §\nENV DB_PW=§ B=1\npsql --PW § -h db\nrequirepass §\n<PW>§</PW>\nsql://a:§@db"
+    )
+    masked = [shown(form.replace("§", value), is_settings=True) for form in forms]
+    assert masked == [form.replace("§", "[masked]") for form in forms]
+
+
+def test_a_telling_name_wins_over_a_pin():
+    value = made(40, HEX)
+    secret = ["secret_version = §", "// token hash §", "key ref §", '{"version":1,"seed":"§"}']
+    assert [form for form in secret if value in shown(form.replace("§", value))] == []
+    pins = f"rev: {value}\nuses: docker/login-action@{value}\n"
+    assert shown(pins, is_settings=True) == pins
+
+
+def test_a_login_is_masked_anywhere_on_a_very_long_line():
+    text = "".join(f'f("{"x" * n}");login("bob","marigolds");' for n in range(60))
+    assert "marigolds" not in shown(text)
+
+
 def test_settings_and_prose_stay_readable():
     text = f"""\
 secrets: inherit
@@ -154,6 +226,16 @@ LDAP browsing tools are unsupported
 uses: actions/checkout@{made(40, HEX)}
 password_file: /run/secrets/db
 apt-get install libxml2-utils
+PasswordAuthentication yes
+docker login registry.internal && reboot
+auth:
+  mode: anonymous
+env:
+  - value: production
+    name: STAGE
+  - name: DB_PASSWORD
+    value: ${{FROM_VAULT}}
+  - value: verbose
 """
     assert shown(text, is_settings=True) == text
 

@@ -7,33 +7,32 @@ import re
 
 from adversarial_gate.secrets.spans import Grade
 from adversarial_gate.secrets.values import UUID, is_random, words
+from adversarial_gate.system.patterns import pattern
 
 _ENDING = r"(?: (?:base|hex|value|prod|production|live|staging))*$"
-_PASSWORD = re.compile(
-    rf"(?:passw(?:or)?d|pass ?phrase|\w (?:pass|pwd?)|requirepass|identified|^pwd){_ENDING}"
-)
-_SECRET = re.compile(rf"(?:secret|(?:secret(?: access)?|private|account|shared access) ?key){_ENDING}")
+_PASSWORD = pattern(rf"(?:passw(?:or)?d|pass ?phrase|\w (?:pass|pwd?)|requirepass|identified|^pwd){_ENDING}")
+_SECRET = pattern(rf"(?:secret|(?:secret(?: access)?|private|account|shared access) ?key){_ENDING}")
 # These names are also given to a key's id or fingerprint.
-_KEY = re.compile(rf"(?:signing|encryption|master|hmac|jwt|shared|fernet) ?key{_ENDING}")
-_TOKEN = re.compile(rf"(?:api ?key|(?:api|auth|access|bearer|refresh|bot|admin|private) ?token){_ENDING}")
-_ANY_TOKEN = re.compile(rf"(?:token|key){_ENDING}")
-_OF_A_SERVICE = re.compile(r"\b(?:db|database|datasource|smtp|mail|redis|mysql|postgres\w*|ldap)\b")
-_NOT_THE_SECRET = re.compile(
+_KEY = pattern(rf"(?:signing|encryption|master|hmac|jwt|shared|fernet) ?key{_ENDING}")
+_TOKEN = pattern(rf"(?:api ?key|(?:api|auth|access|bearer|refresh|bot|admin|private) ?token){_ENDING}")
+_ANY_TOKEN = pattern(rf"(?:token|key){_ENDING}")
+_OF_A_SERVICE = pattern(r"\b(?:db|database|datasource|smtp|mail|redis|mysql|postgres\w*|ldap)\b")
+_NOT_THE_SECRET = pattern(
     r"\b(?:public|publishable|browser|storefront|vite|react app|site|search|anon|[cx]srf|page|existing"
     r"|hash|hashed|encrypted|sealed|checksum|example|sample|fake|dummy|mock|test|demo|err|error|invalid"
     r"|unusable|enc|cipher|client token)\b"
 )
 
 # Hashes and identifiers have these shapes too.
-_DIGEST = re.compile(
+_DIGEST = pattern(
     rf"(?:0x)?[\da-fA-F]{{16,}}|{UUID}|(?:[\w+/]{{27}}|[\w+/]{{43}}|[\w+/]{{86}}=)=|[^\W_0OIl]{{43,44}}"
 )
-_GENERATED = re.compile(
+_GENERATED = pattern(
     r"(?!(?:[a-z]{4,}|[A-Z]{4,}|[A-Z][a-z]{3,})[-_/.]|[a-z]+[-_][a-z\d]+$)[\w+/~.-]{12,100}={0,2}"
 )
-_SIGNED = re.compile(r"(?=.*[A-Za-z]).+[!#$%&*@^?].*|[!#%&@^]\w+")
+_SIGNED = pattern(r"(?=.*[A-Za-z]).+[!#$%&*@^?].*|[!#%&@^]\w+")
 # Fields with separators, as in a hash with its salt. Or an address, a format or a pattern.
-_STRUCTURED = re.compile(
+_STRUCTURED = pattern(
     r"(?:[\w+/=.,-]*[$:]){2,}[\w+/=.-]{16,}|[\w-]+[$:#][\w+/=.-]{20,}|[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
     r"|([@%#!])[\w.-]+\1|\$[A-Z_]{4,}.*"
     r"|[A-Za-z]+[(\[{].*[)\]}]|.*(?:\[\w-\w|\(\?[:=]|\{\d+(?:,\d*)?\}).*|(?:\w*%[\dA-F]{2}){2,}\w*"
@@ -68,7 +67,7 @@ def provider_grade(before: str) -> Grade:
     names = [words(name) for name in re.findall(r"[\w.-]+", before)[-2:]]
     if any(map(_NOT_THE_SECRET.search, names)):
         return Grade.POSSIBLE
-    is_named = any(pattern.search(name) for name in names for pattern in (_PASSWORD, _SECRET, _ANY_TOKEN))
+    is_named = any(form.search(name) for name in names for form in (_PASSWORD, _SECRET, _ANY_TOKEN))
     return Grade.LIKELY if is_named else Grade.SUSPECT
 
 

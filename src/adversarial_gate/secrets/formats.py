@@ -4,57 +4,65 @@ import re
 from collections.abc import Iterator
 
 from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span
-from adversarial_gate.secrets.values import PUBLISHED, is_random, key_grade, password_grade
+from adversarial_gate.secrets.values import PUBLISHED, is_random, key_grade, may_be_password, password_grade
+from adversarial_gate.system.patterns import pattern
 
-_URL = re.compile(r"""://[^\s:/@"'`]{0,128}:([^\s/"'`]{3,256})@(?=[\w\[$%{])""")
-_GO_DSN = re.compile(r"""\w:([^\s:"'`]{3,128})$""")
-_AT_HOST = re.compile(r"@(?<=\S@)(?:(?P<go>tcp\()|[a-z][\w-]*[.:/]\w)")
-_BEFORE_HOST = re.compile(r"(?:thin:\w+/|\w(?<!mailto)(?<!sip)(?<!xmpp)(?<!acct):)([\w!#-]{6,64})$")
-_LOCAL_HOST = re.compile(r"@(?:localhost|127\.0\.0\.1)")
-_SCHEMES = (re.compile("b(?:earer|asic) "), re.compile("token "))
-_HEADER = re.compile(r"(?:bearer|basic|token) ([\w.~+/-]{16,4000}={0,2})")
-_OPTION = re.compile(r"""-(?<=\s-)(?P<flag>[pPaw]|u|-user)[ ]?["']?(?P<value>[^\s"'`]{3,128})""")
+_URL = pattern(r"""://[^\s:/@"'`]{0,128}:([^\s/"'`]{3,256})@(?=[\w\[$%{])""")
+_GO_DSN = pattern(r"""\w:([^\s:"'`]{3,128})$""")
+_AT_HOST = pattern(r"@(?<=\S@)(?:(?P<go>tcp\()|[a-z][\w-]*[.:/]\w)")
+_BEFORE_HOST = pattern(r"(?:thin:\w+/|\w(?<!mailto)(?<!sip)(?<!xmpp)(?<!acct):)([\w!#-]{6,64})$")
+_LOCAL_HOST = pattern(r"@(?:localhost|127\.0\.0\.1)")
+_HEADER = pattern(r"(?i)(?:(?<=bearer)|(?<=basic)|(?<=token)) ([\w.~+/-]{16,4000}={0,2})", re.ASCII)
+_OPTION = pattern(
+    r"""-(?<=[\s"']-)(?P<flag>[pPaw]|u|-user)(?P<gap>["'],\s{0,20}|[ ]?)
+    (?P<quote>["']?)(?P<value>(?:(?!(?P=quote)(?<=["']))\S){3,128})""",
+    re.VERBOSE,
+)
+_FED = pattern(r"""\|(?= ?(?:sudo -k?S|kinit|su )\b)""")
+_ECHOED = pattern(r"""echo (?:-\w )?["']?(\S{3,128}?)["']? ?$""")
 # For each option that takes a password, the command line up to it.
 _COMMANDS = {
-    "p": re.compile(
-        r"(?:(?:mysql|mariadb)\w*(?=.* -p\S$)|sshpass|(?:docker|podman|az|oc) login|mongo\w*) .*$"
+    "p": pattern(
+        r"(?:(?:mysql|mariadb)\w*(?=.*\W-p[^\s\"]$)|sshpass|(?:docker|podman|az|oc) login|mongo\w*)\b.*$"
     ),
-    "P": re.compile(r"sqlcmd .*$"),
-    "a": re.compile(r"redis-cli .*$"),
-    "w": re.compile(r"ldap\w+ .*$"),
-    "u": re.compile(r"curl (?:.|\\\r?\n)*$"),
+    "P": pattern(r"sqlcmd .*$"),
+    "a": pattern(r"redis-cli\b.*$"),
+    "w": pattern(r"ldap\w+ .*$"),
+    "u": pattern(r"curl (?:.|\\\r?\n)*$"),
 }
 # The engine reports an AWS key id only beside its secret, drops some Vault tokens, and lacks the third.
 _PREFIXED = {
-    "aws-access-token": re.compile(r"A[KS]IA(?<![A-Za-z0-9+/]....)[A-Z0-9]{16}(?![A-Za-z0-9+/])"),
-    "vault-service-token": re.compile(r"hvs\.[\w-]{90,}"),
-    "google-oauth-secret": re.compile(r"GOCSPX-[\w-]{28}"),
+    "aws-access-token": pattern(r"A[KS]IA(?<![A-Za-z0-9+/]....)[A-Z0-9]{16}(?![A-Za-z0-9+/])"),
+    "vault-service-token": pattern(r"hvs\.[\w-]{90,}"),
+    "google-oauth-secret": pattern(r"GOCSPX-[\w-]{28}"),
 }
 # Vendors change the length of their keys more often than the prefix.
-_LOOSELY_PREFIXED = (re.compile(r"sk-(?<![\w-]...)[\w-]{32,}"), re.compile(r"SK(?<!\w..)[0-9a-f]{32}\b"))
-_KEY_START = re.compile(r"PRIVATE KEY(?: BLOCK)? ?----|Private-Lines: \d")
-_KEY_RUN = re.compile(r"(?<!\\)(?:[A-Za-z0-9+/=]|\\/)+|---- ?(?:END|BEGIN)|Private-MAC")
+_LOOSELY_PREFIXED = (pattern(r"sk-(?<![\w-]...)[\w-]{32,}"), pattern(r"SK(?<!\w..)[0-9a-f]{32}\b"))
+_PREFIX = pattern(r"A[KS]IA|hvs\.|GOCSPX-|sk-|SK")
+_KEY_START = pattern(r"PRIVATE KEY(?: BLOCK)? ?----|Private-Lines: \d")
+_KEY_RUN = pattern(r"(?<!\\)(?:[A-Za-z0-9+/=]|\\/)+|---- ?(?:END|BEGIN)|Private-MAC")
 
 
-def keys(text: str) -> Iterator[Span]:
-    """The text must be ASCII. Each of these holds a run of at least 20 base64 characters."""
-    yield from _private_keys(text)
-    for kind, pattern in _PREFIXED.items():
-        yield from (Span(*match.span(), kind, provider_grade(match[0])) for match in pattern.finditer(text))
-    for match in (match for pattern in _LOOSELY_PREFIXED for match in pattern.finditer(text)):
+def keys(text: str, tokens: list[tuple[int, int]]) -> Iterator[Span]:
+    """The text must be ASCII. Each of these keys holds one of the `tokens`, its long runs of base64."""
+    if tokens:
+        yield from _private_keys(text)
+    if not any(_PREFIX.search(text, max(0, start - 4), end) for start, end in tokens):
+        return
+    for kind, form in _PREFIXED.items():
+        yield from (Span(*match.span(), kind, provider_grade(match[0])) for match in form.finditer(text))
+    for match in (match for form in _LOOSELY_PREFIXED for match in form.finditer(text)):
         if grade := key_grade(match[0]):
             yield Span(*match.span(), "api-key", Grade.LIKELY if grade == Grade.SUSPECT else grade)
 
 
-def logins(text: str) -> Iterator[Span]:
-    """The text must be ASCII."""
-    yield from _passwords(text)
-    lower = text.lower()
-    for at in (scheme.start() for pattern in _SCHEMES for scheme in pattern.finditer(lower)):
-        if (header := _HEADER.match(lower, at)) and (grade := key_grade(text[slice(*header.span(1))])):
-            in_header = "authorization" in lower[max(0, at - 40) : at] or lower.startswith("bearer", at)
-            grade = Grade.LIKELY if in_header and grade == Grade.SUSPECT else Grade.POSSIBLE
-            yield Span(*header.span(1), "authorization-header", grade)
+def header(text: str, name_end: int) -> Iterator[Span]:
+    """The credentials after the name of an HTTP scheme."""
+    if (match := _HEADER.match(text, name_end)) and (grade := key_grade(match[1])):
+        before = text[max(0, name_end - 46) : name_end].lower()
+        in_header = "authorization" in before or before.endswith("bearer")
+        grade = Grade.LIKELY if in_header and grade == Grade.SUSPECT else Grade.POSSIBLE
+        yield Span(*match.span(1), "authorization-header", grade)
 
 
 def provider_grade(value: str) -> Grade:
@@ -67,10 +75,13 @@ def _login_grade(password: str) -> Grade | None:
     from adversarial_gate.secrets import blocking
 
     grade = password_grade(password)
+    if grade is None and may_be_password(password):
+        return Grade.POSSIBLE
     return blocking.login_grade(password) if grade == Grade.SUSPECT else grade
 
 
-def _passwords(text: str) -> Iterator[Span]:
+def logins(text: str) -> Iterator[Span]:
+    """Passwords in addresses and command lines. The text must be ASCII."""
     for match in _URL.finditer(text):
         if grade := _login_grade(match[1]):
             is_local = _LOCAL_HOST.match(text, match.end(1))
@@ -80,14 +91,22 @@ def _passwords(text: str) -> Iterator[Span]:
         login = (_GO_DSN if address["go"] else _BEFORE_HOST).search(text, max(0, at - 130), at)
         if login and (grade := _login_grade(login[1])):
             yield Span(*login.span(1), "url-password", grade if address["go"] else Grade.POSSIBLE)
+    for pipe in _FED.finditer(text):
+        fed = _ECHOED.search(text, max(0, pipe.start() - 150), pipe.start())
+        if fed and may_be_password(fed[1]):
+            yield Span(*fed.span(1), "password", Grade.POSSIBLE)
     for option in _OPTION.finditer(text):
         flag, (start, end) = option["flag"].lstrip("-")[0], option.span("value")
         if not _COMMANDS[flag].search(text, max(0, start - 300), option.end("flag") + 1):
             continue
+        # The string that holds the command may end here.
+        value = re.sub(r"""["'`]\W*$""", "", option["value"])
+        end = start + len(value)
         if flag == "u":
-            start = end - len(option["value"].partition(":")[2])
+            start = end - len(value.partition(":")[2])
         if start < end and (grade := _login_grade(text[start:end])):
-            yield Span(start, end, "password", grade)
+            is_listed = "," in option["gap"] or text[option.start() - 1] in "\"'"
+            yield Span(start, end, "password", Grade.POSSIBLE if is_listed else grade)
 
 
 def _private_keys(text: str) -> Iterator[Span]:

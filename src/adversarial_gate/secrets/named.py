@@ -1,15 +1,12 @@
-"""The general rule: a literal near a telling name is a secret, in whatever syntax.
+"""Values that are *bound* to a telling name, by an operator or as its default. Only these can block.
 
-A literal that is *bound* to the name, by an operator or as its default, is masked even if it is a plain word.
-`blocking` says whether it blocks. `nearby` judges the other literals around the name.
+`blocking` says whether one does. `nearby` masks the other literals around the name.
 """
 
-import enum
 import re
-import string
 from collections.abc import Iterator
-from functools import lru_cache
 
+from adversarial_gate.secrets.names import Name, Tells
 from adversarial_gate.secrets.spans import Grade, Span
 from adversarial_gate.secrets.values import (
     is_random,
@@ -18,71 +15,16 @@ from adversarial_gate.secrets.values import (
     key_grade,
     looks_chosen,
     password_grade,
-    words,
 )
+from adversarial_gate.system.patterns import pattern
 
-
-class _Tells(enum.Enum):
-    """What a name says of its value."""
-
-    PASSWORD = enum.auto()
-    SECRET = enum.auto()
-    """Usually generated, but people type these too."""
-    TOKEN = enum.auto()
-    """Generated. Lexers have tokens too, and theirs are words."""
-    LOGIN = enum.auto()
-    """A password may be among the values that follow."""
-    LITTLE = enum.auto()
-
-
-_VAGUE = (_Tells.LOGIN, _Tells.LITTLE)
-# Each pattern starts with a rare letter of its stems and looks back for the rest, which is several times
-# faster than a search for each stem.
-_STEMS = [
-    re.compile(pattern)
-    for pattern in (
-        rb"k(?:ey|(?<=tok)en|(?<=psk)|(?<=webhook)|(?<=cook)ie)",
-        rb"p(?=[waehi])(?:w|ass|epp|her|hra|in\b)",
-        rb"p(?<=[ta]p)(?:(?<=ftp)|(?<=smtp)|(?<=ldap)|(?<=imap))",
-        rb"g(?=[ion .-])(?:(?<=log)[io]n|(?<=sig)n?(?:in|er)?\b)",
-        rb"c(?=[rou .-])(?=re[dt]|ryp|onn|ommu|ure.?str|\b)(?:\B|(?<=hmac)|(?<=mnemonic))",
-        rb"f(?=i)(?:(?<=wif)|(?<=identif)ied)",
-        rb"uth(?!or )",
-        rb"jwt",
-        rb"salt",
-        rb"dsn",
-    )
-]
-_NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
-_NAMES = bytes(byte if byte in _NAME_BYTES else ord(" ") for byte in range(256)).lower()
-_LONGEST_NAME = 100
-_SUFFIX = r"(?: (?:base|hex|b|val|value|str|string|text|plain|default|prod|production|live|dev|staging))*$"
-_KEY_KINDS = (
-    "secret|api|access|private|priv|sign|signing|encryption|master|app|application|auth|account|admin|client"
-    "|consumer|license|service|subscription|shared|session|hmac|jwt|aes|deploy|role|write"
-    "|verify|bearer|bot|webhook|root"
-)
-_MEANINGS = {
-    _Tells.PASSWORD: re.compile(
-        r"(?:passw(?:or)?[dt]s?|pass ?(?:phrase|code)|(?<!by)(?<!com)(?<!sur)pass|pwd?|mnemonic"
-        rf"|\bpsk|masterauth|secure string|^identified|\bpin(?: code)?|^r[ow]community){_SUFFIX}"
-    ),
-    _Tells.SECRET: re.compile(
-        rf"(?:secret|\bsalt|pepper|community|(?:{_KEY_KINDS}) ?(?:key|token)){_SUFFIX}"
-    ),
-    _Tells.TOKEN: re.compile(rf"(?:token|credential){_SUFFIX}"),
-    _Tells.LOGIN: re.compile(
-        r"passw|secret|credential|creds|\b(?:(?:log|sign) ?[io]n|auth|authenticat\w+|connect(?:ion)?|sign"
-        r"|signer|s?ftp|smtp|imap|ldap|wi ?fi|hmac|(?:en|de|b)crypt|cipher|key ?store|phrase"
-        r"|cookie parser|jwt)(?: \w+)?$"
-    ),
-    _Tells.LITTLE: re.compile(r"token|keys?\b|\b(?:o?auth|authorization|salt|sig|dsn)\b|webhook|cookie"),
-}
+BINDING = (Tells.PASSWORD, Tells.SECRET, Tells.TOKEN)
+"""The names that are plain enough to block by."""
 
 _LITERAL = r"""(?:
     (?:[bru]|@)?(?P<quote>\\?(?:"{3}|["'`]))(?P<quoted>(?!["'`])(?:(?!(?P=quote))(?:\\.|.)){3,1000}+)(?P=quote)
     | (?P<bare>[^\s"'`,;<(\[{][^\s"'`,;<]{2,999}) )"""
-_BOUND = re.compile(
+_BOUND = pattern(
     rf"""\\?["'`]?[\])]{{0,2}}                                       # what closes the name
     (?:\??:[ ]?[\w&.<>\[\]|?' ]{{1,30}}?(?=[ ]=[ ]) | [ ](?:string|str)(?=[ ]=) | (?<=\w)\[\d*\])?  # its type
     (?P<operator>
@@ -94,92 +36,38 @@ _BOUND = re.compile(
     {_LITERAL}""",
     re.VERBOSE,
 )
-_DEFAULT = re.compile(
+_DEFAULT = pattern(
     rf"""(?P<operator> \|\|=? | \?[?:]=? | [ ]or[ ] | \)[ ]\{{ | (?:[Ee]lse|_or|[Dd]efault)\(
         | (?i:default|value|fallback)["']?[ ]{{0,40}}(?:=>|[:=>]) | <string> )
     (?P<gap>\s{{0,40}}) {_LITERAL}""",
     re.VERBOSE,
 )
-_USER_AND_PASSWORD = re.compile(
-    r"""["']? (?: [ =:]{0,3}[(\[]\s{0,40} [^\s,()]{1,80},\s{0,40}(?=["'][^\s"']+["']\s*[)\]])["']
-    | [ =:]{1,3}["']?[\w.@-]{1,40}(?::(?![:/])|(?<=neo4j)/) ) (?P<password>[^\s"']{3,200})""",
-    re.VERBOSE,
-)
-_HEADING = re.compile(r"[ \t]*(?:#|//) [\w ]{1,60}:?\r?\n")
-_HAS_VALUE = re.compile(r"""["'][\])]|["']?[ \t]*[=:(.]+[ \t]*+[^\s{|>]""")
-_END_OF_ENTRY = re.compile(r"\n[ \t]*[-}\])\r\n]|[;}],?\r?\n|(?:\n[^\n]*){5}(?=\n)")
-_END_OF_LINE = re.compile(r"(?<![=:(\[{,>\\\r])\r?\n")
-_REST_OF_WORD = re.compile(r"\S{0,300}")
+_HAS_VALUE = pattern(r"""["'][\])]|["']?[ \t]*[=:(.]+[ \t]*+[^\s{|>]""")
+_END_OF_ENTRY = pattern(r"\n[ \t]*[-}\])\r\n]|[;}],?\r?\n|(?:\n[^\n]*){5}(?=\n)")
+_END_OF_LINE = pattern(r"(?<![=:(\[{,>\\\r])\r?\n")
+_REST_OF_WORD = pattern(r"\S{0,300}")
 _REACH = 300
-_CODE = re.compile(
-    r"[!*&@:-]*[A-Za-z_$][\w$]*(?:!?[(\[{]|[)\]}:?!\\]*[)\]}:\\]$|(?:[?!]?\.|->|::)[A-Za-z_$])"
-)
+_CODE = pattern(r"[!*&@:-]*[A-Za-z_$][\w$]*(?:!?[(\[{]|[)\]}:?!\\]*[)\]}:\\]$|(?:[?!]?\.|->|::)[A-Za-z_$])")
 # In settings, a value runs to the end of its line, and may hold spaces and signs.
-_SETTING = re.compile(
+_SETTING = pattern(
     r"(?:[ \t]*=|: [|>]-?\r?\n|:(?= ))[ \t]*([^\s$!&*|>]\S{0,200}?(?: \w+){0,23})[ \t]*(?:[\r\n]| #)"
 )
-_FULL_NAME = re.compile(r"(?:[a-z]+/)?[\w.-]+", re.ASCII)
-_LAST_ON_LINE = re.compile(r"[ \t]*(?:[\r\n]|\Z|[ ][#\\])")
+_FULL_NAME = pattern(r"(?:[a-z]+/)?[\w.-]+", re.ASCII)
+_LAST_ON_LINE = pattern(r"[ \t]*(?:[\r\n]|\Z|[ ][#\\])")
 
 
-def find(text: str, data: bytes, *, is_settings: bool) -> Iterator[Span]:
-    """`data` is the text with one byte for each character."""
-    searched = {True: 0, False: 0}
-    for start, end in _names(data):
-        tells = _meaning(text[start:end])
-        if tells is None:
-            continue
-        low, high = _surroundings(text, start, end, tells)
-        login = _USER_AND_PASSWORD.match(text, end) if tells in (_Tells.LOGIN, _Tells.TOKEN) else None
-        if login and password_grade(login["password"]) and "connect" not in text[start:end].lower():
-            yield Span(*login.span("password"), "password", Grade.POSSIBLE)
-        if tells not in _VAGUE:
-            for match in filter(None, (_BOUND.match(text, end), _DEFAULT.search(text, end, high))):
-                if span := _bound(text, start, end, match, tells, is_settings):
-                    yield span
-        of_login = tells not in (_Tells.TOKEN, _Tells.LITTLE)
-        # On a very long line, a search has already covered the names that follow closely.
-        if searched[of_login] < min(high, end + _REACH // 2):
-            from adversarial_gate.secrets import nearby
-
-            yield from nearby.find(text, low, end, high, of_login=of_login, is_settings=is_settings)
-            searched[of_login] = high
-
-
-def _surroundings(text: str, start: int, end: int, tells: _Tells) -> tuple[int, int]:
-    """The name's line. If its value may be yet to come, the lines of its entry too."""
-    farthest = max(0, start - _REACH)
-    line_start = max(text.rfind("\n", farthest, start) + 1, farthest)
-    if _HEADING.match(text, line_start, end + 40):
-        stop = _END_OF_LINE.search(text, text.index("\n", end) + 1, end + _REACH)
-    elif tells in _VAGUE or _HAS_VALUE.match(text, end):
-        stop = _END_OF_LINE.search(text, end, end + _REACH)
-    else:
-        stop = _END_OF_ENTRY.search(text, end, end + _REACH)
-    rest = stop or _REST_OF_WORD.match(text, end + _REACH)
-    return line_start, rest.end() if rest else len(text)
-
-
-def _names(data: bytes) -> list[tuple[int, int]]:
-    """Each name that holds a telling stem, in order."""
-    names = data.translate(_NAMES)
-    found = set()
-    for at in (match.start() for stems in _STEMS for match in stems.finditer(names)):
-        start = names.rfind(b" ", max(0, at - _LONGEST_NAME), at) + 1
-        end = names.find(b" ", at, at + _LONGEST_NAME)
-        if end > 0 and (start or at < _LONGEST_NAME):
-            found.add((start, end))
-    return sorted(found)
-
-
-@lru_cache(maxsize=20_000)
-def _meaning(name: str) -> _Tells | None:
-    said = words(name)
-    return next((tells for tells, pattern in _MEANINGS.items() if pattern.search(said)), None)
+def find(text: str, name: Name, *, is_settings: bool) -> Iterator[Span]:
+    # If the value may be yet to come, the lines of the name's entry count too.
+    ending = _END_OF_LINE if _HAS_VALUE.match(text, name.end) else _END_OF_ENTRY
+    stop = ending.search(text, name.end, name.end + _REACH) or _REST_OF_WORD.match(text, name.end + _REACH)
+    default = _DEFAULT.search(text, name.end, stop.end() if stop else len(text))
+    for match in (_BOUND.match(text, name.end), default):
+        if match and (span := _bound(text, name.start, name.end, match, name.tells, is_settings)):
+            yield span
 
 
 def _bound(
-    text: str, name_start: int, name_end: int, match: re.Match[str], tells: _Tells, is_settings: bool
+    text: str, name_start: int, name_end: int, match: re.Match[str], tells: Tells, is_settings: bool
 ) -> Span | None:
     name, operator = text[name_start:name_end], match["operator"].strip()
     start, end = match.span("quoted" if match["quote"] else "bare")
@@ -192,7 +80,7 @@ def _bound(
     if match["bare"]:
         setting = _SETTING.match(text, name_end) if is_settings else None
         is_fallback = text.endswith("${", 0, name_start) and text.startswith(":", name_end)
-        if (is_fallback and match.re is _BOUND) or "CDATA" in match["gap"]:
+        if (is_fallback and match.start() == name_end) or "CDATA" in match["gap"]:
             end = start + len(re.split(r"\}|\]\]", match["bare"])[0])
         elif setting and setting.start(1) == start and _starts_line(text, name_start):
             end = setting.end(1)
@@ -203,9 +91,9 @@ def _bound(
     value = text[start:end]
     if _letters(value) in _letters(name) and not re.search(r"\d", value) and len(value) * 2 > len(name):
         return None  # It only spells the name.
-    grade = password_grade(value) if tells is _Tells.PASSWORD else key_grade(value)
-    if grade is None and tells is not _Tells.PASSWORD and (" " not in value or tells is _Tells.SECRET):
-        may_be_a_word = tells is _Tells.SECRET or name.isupper() or is_settings
+    grade = password_grade(value) if tells is Tells.PASSWORD else key_grade(value)
+    if grade is None and tells is not Tells.PASSWORD and (" " not in value or tells is Tells.SECRET):
+        may_be_a_word = tells is Tells.SECRET or name.isupper() or is_settings
         typed = password_grade(value) if may_be_a_word else looks_chosen(value)
         grade = Grade.POSSIBLE if typed or _is_scrap(value) else None
     if grade is None:
@@ -222,7 +110,7 @@ def _bound(
         grade = blocking.grade(
             _FULL_NAME.findall(text[max(0, name_start - 20) : name_end])[-1], value, in_settings=is_settings
         )
-    return Span(start, end, "password" if tells is _Tells.PASSWORD else "generic-key", grade)
+    return Span(start, end, "password" if tells is Tells.PASSWORD else "generic-key", grade)
 
 
 def _starts_line(text: str, at: int) -> bool:

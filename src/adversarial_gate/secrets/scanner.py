@@ -8,32 +8,33 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate
 
-from adversarial_gate.secrets import engine, formats, named, unnamed
+from adversarial_gate.secrets import engine, formats, names, unnamed
 from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span, in_order, shapes
 from adversarial_gate.secrets.values import is_placeholder, is_random, is_scrambled, key_grade
 from adversarial_gate.system.errors import Incomplete
+from adversarial_gate.system.patterns import pattern
 
 # The engine's time grows with the findings times the length, so long texts go in overlapping pieces.
 _PIECE, _OVERLAP = 10_000, 1_500
-_REST_OF_TOKEN = re.compile(rb"[\w+/=.-]{1,10000}")
+_REST_OF_TOKEN = pattern(rb"[\w+/=.-]{1,10000}")
 _TOKENS = shapes(a=string.ascii_letters + string.digits + "+/_-")
-_LONG_TOKEN = re.compile(rb"aaaaaaaaaaaaaaaaaaaa+")  # Spelt out, as a literal prefix is found faster.
-_ONLY_WORDS = re.compile(rb"(?:[_/-]?[A-Z]?[a-z]{2,15}+(?![a-z]))++|[A-Z]{1,15}(?:_[A-Z]{1,15})++")
-_ANY_KEY = re.compile(rb"[\w+/.~:-]{15}")  # No provider's key is shorter.
-_PUNCTUATION = re.compile(rb"[,)\]}<>&*|]|\.(?![\w-])")
-_PRINTABLE = re.compile(rb"[\t\n\r -~]+")
-_BASE64_OF_TEXT = re.compile(rb"(?:[C-Za-f]...){5}")
-_NO_SECRET = re.compile(r"user|-id\b|name\b|url\b|domain|address|host|repository")
-_PUBLIC_RULE = re.compile(r"-id\b|-pub-|publi|browser-api|posthog-project|mapbox|client-sdk|mobile-sdk")
+_LONG_TOKEN = pattern(rb"aaaaaaaaaaaaaaaaaaaa+")  # Spelt out, as a literal prefix is found faster.
+_ONLY_WORDS = pattern(rb"(?:[_/-]?[A-Z]?[a-z]{2,15}+(?![a-z]))++|[A-Z]{1,15}(?:_[A-Z]{1,15})++")
+_ANY_KEY = pattern(rb"[\w+/.~:-]{15}")  # No provider's key is shorter.
+_PUNCTUATION = pattern(rb"[,)\]}<>&*|]|\.(?![\w-])")
+_PRINTABLE = pattern(rb"[\t\n\r -~]+")
+_BASE64_OF_TEXT = pattern(rb"(?:[C-Za-f]...){5}")
+_NO_SECRET = pattern(r"user|-id\b|name\b|url\b|domain|address|host|repository")
+_PUBLIC_RULE = pattern(r"-id\b|-pub-|publi|browser-api|posthog-project|mapbox|client-sdk|mobile-sdk")
 # The settings that a web page or an app ships to every user, with a key that only names the project.
-_PUBLIC_SETTINGS = re.compile(
+_PUBLIC_SETTINGS = pattern(
     r"(?i)auth_?domain|messaging_?sender|firebaseapp|firebaseConfig|mobilesdk_app_id|current_key|gcm_\w*sender"
     r"|maps/api/js|android\.geo|NREUM|nr-data\.net|docsearch|indexName|datadogRum"
     r"|algolia|amplitude|bugsnag|mixpanel|rollbar|honeybadger|posthog|storefront|contentful"
     r"|\bpublic\b(?! \w+ )|<script"
 )
-_PUBLIC_NAME = re.compile(r"(?i)(?:api|license|current|client|access)[_-]?(?:key|token)\W{1,8}$")
-_NOT_LIVE = re.compile(r"(?i)(?:\bexamples?\W{0,2}:|\be\.g\.|@example\s)[^\n]*\Z|encrypted_?(?:data|env)\W?:")
+_PUBLIC_NAME = pattern(r"(?i)(?:api|license|current|client|access)[_-]?(?:key|token)\W{1,8}$")
+_NOT_LIVE = pattern(r"(?i)(?:\bexamples?\W{0,2}:|\be\.g\.|@example\s)[^\n]*\Z|encrypted_?(?:data|env)\W?:")
 _AROUND = 600
 
 
@@ -55,16 +56,29 @@ def scan(text: str, *, is_settings: bool = False) -> list[Span]:
 
 def _tokens(data: bytes) -> list[tuple[int, int]]:
     """The long runs of base64 characters, but for names that are all words."""
-    runs = (match.span() for match in _LONG_TOKEN.finditer(data.translate(_TOKENS)))
+    runs = map(re.Match.span, _LONG_TOKEN.finditer(data.translate(_TOKENS)))
     return [(start, end) for start, end in runs if not _ONLY_WORDS.fullmatch(data, start, end)]
 
 
 def _plain(text: str, data: bytes, tokens: list[tuple[int, int]], is_settings: bool) -> Iterator[Span]:
-    by_name = named.find(text, data, is_settings=is_settings)
-    keys = formats.keys(data.decode()) if tokens else ()
-    for span in (*keys, *formats.logins(data.decode()), *by_name, *_providers(data, tokens)):
+    by_name = _by_name(text, data, is_settings)
+    narrow = data.decode()
+    for span in (*formats.keys(narrow, tokens), *formats.logins(narrow), *by_name, *_providers(data, tokens)):
         grade = _in_context(text, span) if span.grade > Grade.POSSIBLE else span.grade
         yield Span(span.start, min(span.end, len(text) - 1), span.kind, grade)
+
+
+def _by_name(text: str, data: bytes, is_settings: bool) -> Iterator[Span]:
+    telling = names.find(text, data)
+    if not telling:
+        return
+    from adversarial_gate.secrets import named, nearby
+
+    for name in telling:
+        yield from formats.header(text, name.end)
+        if name.tells in named.BINDING:
+            yield from named.find(text, name, is_settings=is_settings)
+    yield from nearby.find(text, telling, is_settings=is_settings)
 
 
 def _in_context(text: str, span: Span) -> Grade:

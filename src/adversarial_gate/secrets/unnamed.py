@@ -5,19 +5,21 @@ import string
 from collections.abc import Iterator
 from functools import lru_cache
 
+from adversarial_gate.secrets.names import is_telling
 from adversarial_gate.secrets.spans import UNNAMED, Grade, Span, shapes
 from adversarial_gate.secrets.values import UUID, is_random, looks_chosen
+from adversarial_gate.system.patterns import pattern
 
 _SHAPES = shapes(a=string.ascii_letters + "_-+/.~!@#$%&*^?", d=string.digits)
 _SHAPES_IN_SETTINGS = shapes(a=string.ascii_letters + "_-+/.~@&?", d=string.digits + "!#$%*^")
 # A word of eight characters, from its first digit on. Digits are rare, so they are found fast.
-_FROM_DIGIT = re.compile(rb"d[ad]*+(?<=[ad]{8})")
+_FROM_DIGIT = pattern(rb"d[ad]*+(?<=[ad]{8})")
 _QUOTES = ('"', "'", "`")
-_KEY = re.compile(rf"{UUID}|[\w+/-]{{16,}}")
-_PART_OF_URL = re.compile(rf"{UUID}|[\w-]{{16,}}")
-_LETTERS = re.compile(r"(?=.*[A-Z]{2})[A-Za-z]+")
-_NUMBER = re.compile(r"0[xb][\da-fA-F_]{1,19}[ULul]*|[\d_.eE+-]+")
-_UNLIKE_A_NAME = re.compile(
+_KEY = pattern(rf"{UUID}|[\w+/-]{{16,}}")
+_PART_OF_URL = pattern(rf"{UUID}|[\w-]{{16,}}")
+_LETTERS = pattern(r"(?=.*[A-Z]{2})[A-Za-z]+")
+_NUMBER = pattern(r"0[xb][\da-fA-F_]{1,19}[ULul]*|[\d_.eE+-]+")
+_UNLIKE_A_NAME = pattern(
     r"""(?=.*\d) .*\w[!#$%&*@^].* | (?=.*[A-Z]) .*\w[!#$%&*@^]+\w.*  # a sign
     | -? (?=.*\d\D|.*\d\d|[A-Za-z]{11,}\d|[A-Z][a-z]{6,}\d) [A-Za-z\d]+  # more than a counter
     | [a-z]{3,} (?:-[a-z]{3,})+ -\d{2,4}  # a passphrase
@@ -26,16 +28,19 @@ _UNLIKE_A_NAME = re.compile(
     """,
     re.VERBOSE,
 )
-_USED_AS_CODE = re.compile(r"[(\[]|\.\w+\(")
-_NEXT_PARAMETER = re.compile(r"&[A-Za-z_]{1,20}$")
-_RUN = re.compile(r"""[^\s"'`]{0,100}""")
-_HAS_STRUCTURE = re.compile(r"//|[a-z]{3,}[=(]|\$[{(]|\{\{|</|\[\w-\w|%[\dA-F]{2}.*%[\dA-F]{2}|\\")
-_PIN = re.compile(
-    r"(?i)(?:commit|(?<![a-z])sha(?![a-z])|(?<!api)(?<!api_)hash|digest|sum\b|md5|\brev|ref(?:erence)?\b|revision|version|etag"
-    r"|fingerprint|integrity)(?!.?(?:key|salt|secret))[^\n]{0,16}\Z|(?:\bh1:|\w[@#]|/(?:blob|tree|archive)/)\Z"
+_USED_AS_CODE = pattern(r"[(\[]|\.\w+\(")
+_NEXT_PARAMETER = pattern(r"&[A-Za-z_]{1,20}$")
+_RUN = pattern(r"""[^\s"'`]{0,100}""")
+_HAS_STRUCTURE = pattern(r"//|[a-z]{3,}[=(]|\$[{(]|\{\{|</|\[\w-\w|%[\dA-F]{2}.*%[\dA-F]{2}|\\")
+_PIN = pattern(
+    r"""(?: commit | (?<![a-z])sha | (?<!api)(?<!api_)hash | digest | sum | md5 | \brev | revision
+    | ref(?:erence)? | version | etag | fingerprint | integrity )
+    (?: e?s | id | hex | sum | [\W\d_] ){0,16}\Z""",
+    re.IGNORECASE | re.VERBOSE,
 )
-_PACKAGE_AND_VERSION = re.compile(r"@?[a-z][a-z\d./_-]*@[v^~]?\d+\.\d[\w.+-]*")
-_INTEGRITY = re.compile(r"sha\d+-")
+_PINNED_PLACE = pattern(r"(?:\bh1:|\w[@#]|/(?:blob|tree|archive)/)\Z")
+_PACKAGE_AND_VERSION = pattern(r"@?[a-z][a-z\d./_-]*@[v^~]?\d+\.\d[\w.+-]*")
+_INTEGRITY = pattern(r"sha\d+-")
 
 
 def find(text: str, data: bytes, tokens: list[tuple[int, int]], *, is_settings: bool) -> Iterator[Span]:
@@ -67,8 +72,8 @@ def _keys(word: str) -> list[tuple[int, int]]:
     """The generated parts of a word. Of a URL, the host and the readable part of the path stay."""
     if len(word) < 16 or _NUMBER.fullmatch(word) or _INTEGRITY.match(word):
         return []
-    for pattern in (_PART_OF_URL,) if re.match(r"//[\w@-]+[./]", word) else (_KEY, _PART_OF_URL):
-        if found := [part.span() for part in pattern.finditer(word) if _is_key(part[0])]:
+    for form in (_PART_OF_URL,) if re.match(r"//[\w@-]+[./]", word) else (_KEY, _PART_OF_URL):
+        if found := [part.span() for part in form.finditer(word) if _is_key(part[0])]:
             return found
     return []
 
@@ -111,5 +116,8 @@ def _is_quoted(text: str, start: int, end: int) -> bool:
 
 
 def _is_pin(text: str, start: int) -> bool:
-    """A reviewer has to see which commit or checksum a change pins."""
-    return bool(_PIN.search(text, max(0, start - 30), start))
+    """A reviewer has to see which commit or checksum a change pins. But `token_hash` is no pin."""
+    line = text[max(0, start - 100) : start].rpartition("\n")[2]
+    if _PINNED_PLACE.search(line[-10:]):
+        return True
+    return bool(_PIN.search(line[-30:])) and not any(map(is_telling, re.findall(r"[\w.-]+", line)))

@@ -4,25 +4,26 @@ import re
 from functools import lru_cache
 
 from adversarial_gate.secrets.spans import Grade
+from adversarial_gate.system.patterns import pattern
 
 UUID = r"[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
 PUBLISHED = r"Eby8vdM02x|C2y6yDjf5/|ac0974bec39a|4eC39HqLyj|6LeIxAcTAA"
 """The keys that the Azure and Ethereum emulators and some manuals give to everyone."""
 
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_WORD = re.compile(r"(?=.*[aeiouy])(?!.*(?:[^aeiouy]{6}|q[^ul]))[a-z]{3,}")
-_SNAKE_CASE = re.compile(r"[^\W_]{1,10}(?:[_.]+[^\W_]{1,10}){2,}")
-_CLASSES = tuple(map(re.compile, ("[a-z]", "[A-Z]", r"\d", r"[!#$%&*@^]")))
+_PIECE = pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_WORD = pattern(r"(?=.*[aeiouy])(?!.*(?:[^aeiouy]{6}|q[^ul]))[a-z]{3,}")
+_SNAKE_CASE = pattern(r"[^\W_]{1,10}(?:[_.]+[^\W_]{1,10}){2,}")
+_CLASSES = tuple(map(pattern, ("[a-z]", "[A-Z]", r"\d", r"[!#$%&*@^]")))
 _AROUND = 5_000
 _LONGEST_KEY = 200
 """A longer value with no known format is more likely ciphertext or a certificate."""
 
 # Code is put into the value, or the quotes are those of two strings with code between them.
-_INTERPOLATED = re.compile(r"^\$[({]|[$#%]\{.*\}|\{\{.*\}\}|^\{.*\}$|^%\(|^[+.,)].*[+.,(]$|^\$[A-Z_]+$")
-_TEMPLATE = re.compile(
+_INTERPOLATED = pattern(r"^\$[({]|[$#%]\{.*\}|\{\{.*\}\}|^\{.*\}$|^%\(|^[+.,)].*[+.,(]$|^\$[A-Z_]+$")
+_TEMPLATE = pattern(
     r"^[\s{<\[(%\\,;)\]]|^[$#@&*:?=-]\D*$|^\$\d$|[$#%]\{|\{\{|\{\w*\}|%[sdvq(]|^[+.].*[\s+.,]$|\.\.\."
 )
-_NOT_A_PASSWORD = re.compile(
+_NOT_A_PASSWORD = pattern(
     r"""(?=.*[ ])(?-i:[^a-z]).*(?:passw|secret|token).* | .*:[ ]?
     | (?=.*[ ])\D*(?-i:[.?\x80-\uffff])\D*  # a label
     | (?:(?:new|old|current|confirm|user)[_.-]?)?(?:passw(?:or)?d|secret|token)s?
@@ -34,29 +35,38 @@ _NOT_A_PASSWORD = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_TECHNICAL = re.compile(
+# The value comes from elsewhere: a template, a variable, a format, or code between two strings.
+_REFERENCE = pattern(
+    r""".*(?: [$#%]\{.*\} | \$\( | \{\{ | [<{]% | <\? | %\(\w+\)s | \$[A-Z_]{3}
+        | %[-#+.\d]*[sdvqx@]\b | \.\.\. ).*
+    | [$#]\{.* | \{[^{}]*\}\W* | <.*>\W* | %\w+% | @[\w.]+@ | \\\w | ["']?[\s+.,)].*[\s+.,(]["']?
+    | \\?[$:] (?: [a-z_\d]+ | \w*(?i:pass|pw|secret|token|key)\w* ) (?:\W.*)?""",
+    re.VERBOSE,
+)
+_NAMES_A_SECRET = pattern(r"PASS|PW|SECRET|TOKEN|KEY|^[A-Z]*$|[^A-Z_\d]")
+_TECHNICAL = pattern(
     r"(?<![a-z])(?:sha|md|aes|rsa|[hrep]s|base|utf|u?int|float|oauth|pbkdf|pkcs|argon|ed|x|http|tls|ipv|latin|v"
     r"|iso|rfc|cve|win|arm|amd|aarch|jdk|java|python|php|node|net|ubuntu|cp|gcc"
     r"|log(?=4)|neo(?=4)|k(?=8s)|s(?=3(?!cr))|ec(?=2)|e(?=2e)|i(?=18n)|l(?=10n)|a(?=11y))[-_]?\d|\w@[\w-]+\.[a-z]{2,}$|\\[dswxun]|\[.-.|\.[a-z]{2,4}$|\w/\w+/|\d\d[-:]\d\d",
     re.IGNORECASE,
 )
 # Prose, a time, part of a URL, or a numbered name such as `us-east-1`.
-_PLAINLY_TYPED = re.compile(
+_PLAINLY_TYPED = pattern(
     r" |^\d{4}[\dT:.-]{6,}Z?$|[a-z]%20|^[a-z-]+-\d$|^[a-z]+@[a-z]+$|\*\*$|&(?:#\d+|[lg]t|quot)$"
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = pattern(
     r"example|sample|dummy|fake|placeholder|ch[a4]nge.?(?:me|this)|replace|your|redacted|masked|insecure|test"
     r"|xxxx|\*\*\*|\.\.\.|abcdef|123456|0{6}|!@#\$|deadbeef|p[a@4][s$5]{2}w|secret|token|" + PUBLISHED,
     re.IGNORECASE,
 )
 # A hash, ciphertext, the address of a secret, or a key that is made to be published.
-_NOT_USABLE = re.compile(
+_NOT_USABLE = pattern(
     r"\$\w{1,14}[$;]|\{\w+\}|pbkdf2|scrypt:|sha\d+[-:$]|md5[0-9a-f]{32}|encrypted:|vault:|AQ[EI]C?[AB]"
     r"|.*AAAA|e1NT|U2FsdGVk|CiQA|Ag[A-D].{80}"
     r"|pk[_.]|phc_|pub[0-9a-f]{32}|NRJS-|ssh-|age1|0x[0-9a-fA-F]{40}$|\w+(?:[:/][\w.@-]*[a-z]{4}[\w.@-]*){3}"
 )
 # A number or a colour in source code, an expression, or the generated name of a file or a resource.
-_NOT_A_KEY = re.compile(
+_NOT_A_KEY = pattern(
     r"0x[\dA-Fa-f_]{1,17}[ULul]*|#[\dA-Fa-f]{3,8}|[A-Za-z]+[(\[].*[)\]]|[a-z]+/[\dA-Fa-f]+"
     r"|(?:[a-z]{3,}[-_.]){2,}[a-z\d]{4,10}(?:\.\w+)?"
 )
@@ -121,6 +131,13 @@ def password_grade(value: str) -> Grade | None:
         return None
     strong = len(value) >= 10 and (generated or _classes(value) >= 3)
     return Grade.SUSPECT if strong and _is_usable(value) else Grade.POSSIBLE
+
+
+def may_be_password(value: str) -> bool:
+    """For a value in the very place of a password. It is one, unless it is plainly something else."""
+    if len(value) < 3 or _REFERENCE.fullmatch(value):
+        return False
+    return not _NOT_A_PASSWORD.fullmatch(value) or (value.isupper() and not _NAMES_A_SECRET.search(value))
 
 
 @lru_cache(maxsize=4096)
