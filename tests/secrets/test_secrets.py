@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from adversarial_gate.secrets import engine, scanner
+from adversarial_gate.secrets import credentials, engine, scanner
 from adversarial_gate.secrets.masking import MASK, Secrets, is_credential_file
 from adversarial_gate.secrets.spans import Grade
 from adversarial_gate.system.errors import Incomplete
@@ -246,3 +246,8 @@ def test_credential_files(paths, expected):
 )
 def test_a_credential_file_loses_every_value_but_a_script_is_code(fresh, path, text, expected):
     assert fresh().masked(Entry("100644", "ab" * 20), text, path) == expected.replace("§", MASK)
+
+
+def test_the_only_word_in_a_file_with_a_telling_path_is_masked():
+    paths = ["db/password.txt", "secrets/db", ".token", "VERSION", "auth/__init__.py"]
+    assert [path for path in paths if list(credentials.find(path, "marigolds\n", []))] == paths[:3]

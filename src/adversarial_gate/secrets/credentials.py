@@ -25,6 +25,7 @@ _LINE = r"(?m)^[ \t\ufeff]*+(?:[#;]+[ \t]*)?(?P<rest>[^\r\n]*[^\s])"
 _STRUCTURE = r"-----[A-Z ]+-----|\[[\w .-]{1,40}\]|\W+"
 _NAME = r"""(?:export[ ]|-[ ])?["']?(?P<name>[A-Za-z_][\w.-]{0,60})["']?[ \t]*(?:=(?!=)|:(?=\s|$))[ \t]*"""
 _REFERENCE = r"""["']?(?:\$\((?!echo|printf)[a-z][a-z ./_-]*\)|\$\{\w+\}|true|false)["']?,?|\W*"""
+_LONGEST_WORD = 300
 _PGPASS = r"(?m)^(?!#)(?:(?:\\.|[^:\\\n])*:){4}([^\r\n]+)"
 
 
@@ -39,6 +40,7 @@ def is_credential_file(path: str) -> bool:
 def find(path: str, text: str, scanned: list[Span]) -> Iterator[Span]:
     """What the file's name adds to the spans that a scan of its text found."""
     if not is_credential_file(path):
+        yield from _sole_word(path, text)
         return
     if text.startswith("#!") and _is_named(path, _KEY_FILE):
         return  # It is a script that is named after a key.
@@ -48,6 +50,17 @@ def find(path: str, text: str, scanned: list[Span]) -> Iterator[Span]:
     for start, end in _logins(path, text, scanned):
         if password_grade(text[start:end]) and not is_placeholder(text[start:end]):
             yield Span(start, end, "credential-file", Grade.LIKELY)
+
+
+def _sole_word(path: str, text: str) -> Iterator[Span]:
+    """A file such as `db/password.txt` or `secrets/db`, whose path is the name of the one word in it."""
+    if len(text) > _LONGEST_WORD or not (word := re.fullmatch(r"[\s\ufeff]*(\S+)\s*", text)):
+        return
+    from adversarial_gate.secrets.names import is_telling
+
+    *_, folder, name = f"/{path}".removesuffix(".txt").split("/")
+    if "." not in name.lstrip(".") and (is_telling(name) or is_telling(folder)):
+        yield Span(*word.span(1), SETTING, Grade.POSSIBLE)
 
 
 def _is_named(path: str, pattern: str) -> bool:
