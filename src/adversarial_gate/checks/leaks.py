@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from adversarial_gate.checks import additions, archives
+from adversarial_gate.checks import additions, archives, lfs
 from adversarial_gate.checks.additions import Edit
 from adversarial_gate.checks.base import INLINE, allows, in_time
 from adversarial_gate.domain.change import Target
@@ -18,11 +18,12 @@ from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span
 from adversarial_gate.system import tree
 from adversarial_gate.system.git import Git
 from adversarial_gate.system.git_process import GitError
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import digest
 from adversarial_gate.system.tree import Content, Entry
 
 # Here, a password or a private key is nearly always made for the purpose.
-_TESTS = re.compile(
+_TESTS = pattern(
     r"""(?i: (^|[/._-]) _*(tests?|e2e|test_?data|testutils?|fixtures?)_*/
         | (^|/) _*(testing|specs?|examples?|samples?|demos?|mocks?|cassettes|snapshots__)_*/
         | (^|/) (test_|tests?\.\w+$|conftest\.py$)
@@ -32,7 +33,7 @@ _TESTS = re.compile(
     re.VERBOSE,
 )
 # Here, a value with no provider's format is nearly always an illustration, a stand-in or someone else's.
-_DOCS = re.compile(
+_DOCS = pattern(
     r"(?i)\.(md|mdx|markdown|rst|adoc|po|min\.js)$|(^|/)(docs?|locales?|i18n|translations|vendor|third_party)/"
     r"|(^|/)(\.devcontainer/|factories/|benchmarks?/|seeds?[./]|(openapi|swagger|dev|development)\.(?!env)\w+$)|compose[._-](dev|ci|test)"
 )
@@ -93,6 +94,7 @@ def _hits(leaks: list[_Leak], own: Allowlists, trusted: Allowlists | None) -> It
 class _Search:
     def __init__(self, git: Git, target: Target, secrets: Secrets, deadline: float) -> None:
         self._git, self._target, self._secrets, self._deadline = git, target, secrets, deadline
+        self._files = lfs.Files(git)
         self._clean: set[Edit] = set()
         self._old_blobs: set[str] = set()
         self._old_values: set[str] = set()
@@ -132,23 +134,29 @@ class _Search:
         if edit.new is None or edit in self._clean or any(old.blob == edit.new.blob for old in edit.old):
             return
         in_time(self._deadline, "secret")
-        content = tree.read(self._git, edit.path, edit.new)
+        entry, content = self._files.read(edit.path, edit.new)
+        if entry in self._files.unread:
+            message = (
+                f"This change has over {lfs.MOST_BYTES // 1_000_000} MB in Git LFS, "
+                "so this file's content was not scanned for secrets."
+            )
+            yield _Leak(Place(commit, edit.path), entry.blob, False, message)
         if content.binary and not commit and is_credential_file(edit.path):
             message = "By its name this file holds credentials, but it is binary and can't be checked."
-            yield _Leak(Place("", edit.path, 0, "", "", "", ""), message, False, message)
+            yield _Leak(Place("", edit.path), message, False, message)
         is_archive = archives.is_archive(content)
         if is_archive and edit.new.blob in self._old_blobs:
             return  # It only moved.
         if not is_archive and not self._may_add_secret(edit, content):
             self._clean.add(edit)
             return
-        found = self._new_secrets(commit, edit.path, edit.new, content)
+        found = self._new_secrets(commit, edit.path, entry, content)
         if is_archive:
-            found = _once(chain(self._in_archive(commit, edit.path, edit.new, content), found))
+            found = _once(chain(self._in_archive(commit, edit.path, entry, content), found))
         yield from self._without_copies(list(islice(found, _MOST_IN_A_FILE)), commit)
         if rest := {leak.blocking for leak in found}:
             message = f"This file adds more than {_MOST_IN_A_FILE} secrets. The rest are not listed."
-            yield _Leak(Place(commit, edit.path, 0, "", "", "", ""), edit.new.blob, any(rest), message)
+            yield _Leak(Place(commit, edit.path), edit.new.blob, any(rest), message)
 
     def _without_copies(self, leaks: list[_Leak], commit: str) -> list[_Leak]:
         """Projects copy their development passwords from file to file. Only the first use blocks."""
@@ -206,7 +214,7 @@ class _Search:
                 "Remove it, or look through it yourself and dismiss this."
             )
             # Tests hold damaged archives on purpose.
-            yield _Leak(Place(commit, path, 0, "", "", "", ""), entry.blob, not _TESTS.search(path), message)
+            yield _Leak(Place(commit, path), entry.blob, not _TESTS.search(path), message)
 
     def _in_message(self, id: str, name: str, advice: str) -> Iterator[_Leak]:
         in_time(self._deadline, "secret")
@@ -236,7 +244,7 @@ class _Search:
         """Whether the secret only stayed, or moved here from a file that was changed or deleted."""
         while self._old_files and not self._old_values.issuperset(values):
             path, entry = self._old_files.pop()
-            content = tree.read(self._git, path, entry)
+            entry, content = self._files.read(path, entry)
             unpacked = self._unpacked(entry, content) if archives.is_archive(content) else ()
             with contextlib.suppress(archives.CannotOpen):  # Then it excuses no secret.
                 for _, text, spans in chain(self._scanned(path, entry, content), unpacked):

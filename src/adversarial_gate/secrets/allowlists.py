@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from adversarial_gate.secrets.spans import PRIVATE_KEY
 from adversarial_gate.system.git import Git
+from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import decode
 from adversarial_gate.system.tree import FILE_LIMIT
 
 GITLEAKS_CONFIG, GITLEAKS_IGNORE, BASELINE = ".gitleaks.toml", ".gitleaksignore", ".secrets.baseline"
-_SAME_LINE = re.compile(r"(?:git|better)leaks:allow|pragma: ?(?:allow|white)list[ -]secret")
-_NEXT_LINE = re.compile(r"pragma: ?allowlist[ -]nextline[ -]secret")
+_SAME_LINE = pattern(r"(?:git|better)leaks:allow|pragma: ?(?:allow|white)list[ -]secret")
+_NEXT_LINE = pattern(r"pragma: ?allowlist[ -]nextline[ -]secret")
 _GENERIC_KINDS = ("password", "generic-key", "api-key", "url-password", "authorization-header")
 _PATTERN_SECONDS = 1
 
@@ -25,12 +26,12 @@ class Place(NamedTuple):
     commit: str
     """The commit that added it, or empty for the head tree."""
     path: str
-    line: int
-    kind: str
-    value: str
-    text: str
+    line: int = 0
+    kind: str = ""
+    value: str = ""
+    text: str = ""
     """Its line."""
-    above: str
+    above: str = ""
     """The line before, which for a private key is its header."""
 
 
@@ -160,7 +161,7 @@ def _any_found(patterns: str | list[str], subject: str) -> bool:
     import regex  # type: ignore[import-untyped, unused-ignore]  # Unlike `re`, it can be given a time limit.
 
     try:
-        return any(regex.search(pattern, subject, timeout=_PATTERN_SECONDS) for pattern in _listed(patterns))
+        return any(regex.search(form, subject, timeout=_PATTERN_SECONDS) for form in _listed(patterns))
     except regex.error as error:
         raise ValueError(error) from None
 
