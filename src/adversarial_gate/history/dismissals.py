@@ -153,6 +153,5 @@ class Dismissals:
     def _shared(self) -> tuple[list[Dismissal | None], list[Dismissal | None]]:
         """The change's own, committed or not, and the trusted branch's."""
         git = self._head.git
-        return SHARED.committed(git, self._head.id) + SHARED.on_disk(git), SHARED.committed(
-            git, self._trusted
-        )
+        own = SHARED.committed(git, self._head.id) + SHARED.on_disk(git)
+        return own, SHARED.committed(git, self._trusted)

@@ -125,9 +125,8 @@ def plan(assignment: Assignment, panel: Panel, hearing: Hearing) -> list[Call[An
         for start in range(0, len(questions), _BATCH[role])
     ]
     batches.sort(key=lambda batch: batch[0].claim.severity)
-    calls_left = assignment.config.budget.most_calls(pushing=assignment.target.pushing) - panel.asked(
-        "challenge"
-    )
+    most_calls = assignment.config.budget.most_calls(pushing=assignment.target.pushing)
+    calls_left = most_calls - panel.asked("challenge")
     return [call_for(assignment, batch, hearing.claims) for batch in batches[: max(0, calls_left)]]
 
 
@@ -202,9 +201,8 @@ def _is_due(assignment: Assignment, claim: Finding, role: Role, blocker: Standin
         return True
     # The deep tier's judge hears a serious claim that its challenger did not uphold as serious.
     weighed = gate.weigh(claim)
-    return (
-        claim.is_serious and bool(claim.rulings) and not (weighed.is_serious and weighed.confidence == "high")
-    )
+    upheld_as_serious = weighed.is_serious and weighed.confidence == "high"
+    return claim.is_serious and bool(claim.rulings) and not upheld_as_serious
 
 
 def _is_worth_asking(assignment: Assignment, claim: Finding) -> bool:
@@ -324,21 +322,17 @@ def _results_on(panel: Panel, role: Role, claim: Finding) -> Iterator[Result[Any
 
 
 def _gaps(assignment: Assignment, panel: Panel, unanswered: Sequence[tuple[Role, Finding]]) -> Iterator[Gap]:
-    """Going without a ruling is a gap wherever one could change the outcome."""
+    """One gap for each cause that left a claim without a ruling that it needs."""
+    nobody = ("No reviewer, or no budget, was left to give a", ".", "Run it again once a reviewer is ready.")
     causes: dict[tuple[str, str, str], set[str]] = {}
     for role, claim in unanswered:
-        if role == "judge" or _needs_ruling(assignment, claim):
-            result = next(_results_on(panel, role, claim), None)
-            cause = (
-                "No reviewer, or no budget, was left to give a",
-                "",
-                "Run it again once a reviewer is ready.",
-            )
-            if result and result.failure:
-                who = (
-                    f"The {'judge' if role == 'judge' else 'challenger'}, {result.call.member.name}, gave no"
-                )
-                cause = (who, f": {result.failure.detail[:300]}", result.failure.remedy)
-            causes.setdefault(cause, set()).add(claim.id)
+        if role != "judge" and not _needs_ruling(assignment, claim):
+            continue
+        cause, result = nobody, next(_results_on(panel, role, claim), None)
+        if result and result.failure:
+            title = "judge" if role == "judge" else "challenger"
+            who = f"The {title}, {result.call.member.name}, gave no"
+            cause = (who, f": {result.failure.detail[:300]}", result.failure.remedy)
+        causes.setdefault(cause, set()).add(claim.id)
     for (who, detail, remedy), ids in causes.items():
-        yield Gap(f"{who} ruling on {count(len(ids), 'finding')}{detail or '.'}", remedy)
+        yield Gap(f"{who} ruling on {count(len(ids), 'finding')}{detail}", remedy)

@@ -29,14 +29,14 @@ def hear_reply(
         panel = executor.probe(panel)
         # The family that made the claim rules only if no other is ready.
         ranks = challenge.candidates(assignment, panel, "reply", finding)
-        for member in next(filter(None, (list(filter(panel.can_ask, rank)) for rank in ranks)), []):
+        ready = [list(filter(panel.can_ask, rank)) for rank in ranks]
+        for member in next(filter(None, ready), []):
             question = Question("reply", member, finding)
             results = executor.execute([challenge.call_for(assignment, [question], (), argument)])
             panel = panel.after(results)
             for name, stored in challenge.assemble(assignment, results).items():
                 executor.store.write(name, replace(stored, argument=argument), durable=True)
-                return replace(
-                    question.ruled(assignment, stored.opinion).ruling, argument=argument
-                ), panel.usage
+                ruling = question.ruled(assignment, stored.opinion).ruling
+                return replace(ruling, argument=argument), panel.usage
     cause, remedy = panel.trouble()
     raise Incomplete(f"Nobody ruled on the reply: {cause}.", remedy)

@@ -57,9 +57,9 @@ def rule(assignment: Assignment, claim: Finding, opinion: Opinion, member: Membe
         raise NoRuling("its quote is not in the code, so the verdict must quote the code that it is about")
     if opinion.verdict not in ("upheld", "partial"):
         return Ruled(ruling, place)
-    corrected = _corrected(
-        assignment, replace(claim, path=place.path) if place and not claim.anchored else claim, opinion
-    )
+    if place and not claim.anchored:
+        claim = replace(claim, path=place.path)  # The path decides whether it is on a risk path.
+    corrected = _corrected(assignment, claim, opinion)
     if place is None and corrected.severity > claim.severity:
         if opinion.verdict == "partial":
             raise NoRuling("a lowering must quote real code, in whole lines")
