@@ -74,7 +74,8 @@ def test_another_branch_is_not_blocked_and_closes_nothing(blocked):
     [
         (FIXED, RULED_FIXED, "pass"),
         (FIXED, "fixed", "pass"),
-        ("import os\n" + CODE, {"verdict": "refuted", "quote": "def mean(values):"}, "fail"),
+        ("import os\n" + CODE, {"verdict": "refuted", "quote": "def mean(values):"}, "pass"),
+        ("# A note.\n" + CODE, {"verdict": "refuted", "quote": "def mean(values):"}, "fail"),
         (FIXED, {"verdict": "fixed", "quote": "if values is None:"}, "fail"),
         (FIXED, {"verdict": "fixed", "quote": "not in the file"}, "fail"),
         (FIXED, "unsure", "fail"),

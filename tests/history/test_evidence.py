@@ -16,7 +16,7 @@ PRINT_RULE = '[[rules]]\nid = "no-print"\npattern = "print"\n'
 @pytest.mark.parametrize(
     ("edit", "verdict"),
     [
-        ({"stats.py": CODE + OTHER_WORK + "x = 1\n"}, GUARD),
+        ({"use.py": OTHER_WORK + "x = 1\n"}, GUARD),
         ({"stats.py": CODE + "x = 1\n" + OTHER_WORK}, {"verdict": "fixed"}),
         ({"stats.py": CODE.replace(BUG, BUG + "  # Never empty.") + OTHER_WORK}, {"verdict": "fixed"}),
         ({"use.py": OTHER_WORK + "x = 1\n"}, {"verdict": "fixed", "path": "use.py", "quote": "value_1 = 1"}),

@@ -80,7 +80,9 @@ def recheck(assignment: Assignment, standing: Standing, opinion: Opinion, member
     # Asking again about the same code is a second roll of the dice, and no new evidence.
     head, paths = assignment.change.head, {standing.finding.path, place.path}
     was_rejected = all(standing.upheld.is_like(head, path) for path in paths)
-    if _is_new(assignment, standing, place) and not was_rejected:
+    # A repair is new code. What shows that there never was a defect may be old.
+    is_refuted = opinion.verdict == "refuted" and standing.upheld.differs(head, standing.finding.path)
+    if is_refuted or (_is_new(assignment, standing, place) and not was_rejected):
         return Ruled(replace(ruling, verdict="fixed"), place)
     return Ruled(replace(ruling, verdict="unsure", reason=opinion.reason + _NO_REPAIR), place)
 

@@ -48,6 +48,10 @@ class Version(msgspec.Struct, frozen=True):
         """Whether the file has the same code in that tree."""
         return self.checksums(tree.git, path) == checksums(path, tree.lines(path))
 
+    def differs(self, tree: Tree, path: str) -> bool:
+        """Whether the file was there, and is known to have other code in that tree."""
+        return bool(self.checksums(tree.git, path)) and not self.is_like(tree, path)
+
 
 def save(store: Store, change: Change) -> None:
     head = change.target.head

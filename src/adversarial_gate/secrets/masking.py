@@ -103,8 +103,8 @@ class Secrets:
                 spans = _scan(text, is_settings)
                 if len(spans) <= _MOST_VALUES:
                     shard[key] = self._unsaved.setdefault(name, {})[key] = spans
-            if path and is_credential_file(path):
-                spans = in_order([*spans, *credentials.find(path, text, spans)])
+            if by_path := list(credentials.find(path, text, spans)):
+                spans = in_order([*spans, *by_path])
             self._learn(text, spans)
             return spans
 
