@@ -86,6 +86,8 @@ DBPassword:↵  Type: String↵  Description: Of the database↵  Default: §
 PWs:↵  alice: wonderland↵  bob: §
 stringData:↵  db: §
 [api]↵key = §
+fernet_key = §
+data:↵  db: §↵kind: Secret
 Authorization: Token §
 curl -H "X-Api-Key: §" https://shop.internal
 user,PW,role↵"Bob, Jr",,guest↵alice,§,admin
@@ -116,6 +118,7 @@ os.system("echo § | docker login --PW-stdin")
 "§".equals(PW)
 my $pass = q{§};
 token = "§"
+storage.setItem("token", "§")
 """
 
 
@@ -202,6 +205,12 @@ def test_an_unquoted_password_is_masked_whole_whatever_signs_it_holds(value):
     )
     masked = [shown(form.replace("§", value), is_settings=True) for form in forms]
     assert masked == [form.replace("§", "[masked]") for form in forms]
+
+
+def test_a_generated_operand_is_masked_whole():
+    value = "Xe7P*)a{YBy;s.*6JL-q"
+    forms = lines("echo § | passwd --stdin bob\nhtpasswd -b users bob §\nconfig set token §")
+    assert [shown(form.replace("§", value), is_settings=True).count("6JL") for form in forms] == [0, 0, 0]
 
 
 def test_a_telling_name_wins_over_a_pin():

@@ -249,5 +249,5 @@ def test_a_credential_file_loses_every_value_but_a_script_is_code(fresh, path, t
 
 
 def test_the_only_word_in_a_file_with_a_telling_path_is_masked():
-    paths = ["db/password.txt", "secrets/db", ".token", "VERSION", "auth/__init__.py"]
-    assert [path for path in paths if list(credentials.find(path, "marigolds\n", []))] == paths[:3]
+    paths = ["db/password.txt", "secrets/db", ".token", "sasl_passwd", "VERSION", "auth/__init__.py"]
+    assert [path for path in paths if list(credentials.find(path, "marigolds\n", []))] == paths[:4]

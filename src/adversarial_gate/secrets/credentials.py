@@ -40,7 +40,7 @@ def is_credential_file(path: str) -> bool:
 def find(path: str, text: str, scanned: list[Span]) -> Iterator[Span]:
     """What the file's name adds to the spans that a scan of its text found."""
     if not is_credential_file(path):
-        yield from _sole_word(path, text)
+        yield from _under_telling_path(path, text)
         return
     if text.startswith("#!") and _is_named(path, _KEY_FILE):
         return  # It is a script that is named after a key.
@@ -52,15 +52,21 @@ def find(path: str, text: str, scanned: list[Span]) -> Iterator[Span]:
             yield Span(start, end, "credential-file", Grade.LIKELY)
 
 
-def _sole_word(path: str, text: str) -> Iterator[Span]:
-    """A file such as `db/password.txt` or `secrets/db`, whose path is the name of the one word in it."""
-    if len(text) > _LONGEST_WORD or not (word := re.fullmatch(r"[\s\ufeff]*(\S+)\s*", text)):
-        return
-    from adversarial_gate.secrets.names import is_telling
+def _under_telling_path(path: str, text: str) -> Iterator[Span]:
+    """A list of logins such as `sasl_passwd`, or the one word in `db/password.txt` or `secrets/db`."""
+    *_, folder, name = f"/{path}".split("/")
+    if (
+        name.endswith(("passwd", "passwords", "secrets"))
+        and "." not in name[1:]
+        and not text.startswith("#!")
+    ):
+        yield from _values(text, has_names=True)
+    elif len(text) <= _LONGEST_WORD and (word := re.fullmatch(r"[\s\ufeff]*(\S+)\s*", text)):
+        from adversarial_gate.secrets.names import is_telling
 
-    *_, folder, name = f"/{path}".removesuffix(".txt").split("/")
-    if "." not in name.lstrip(".") and (is_telling(name) or is_telling(folder)):
-        yield Span(*word.span(1), SETTING, Grade.POSSIBLE)
+        name = name.removesuffix(".txt")
+        if "." not in name[1:] and (is_telling(name) or is_telling(folder)):
+            yield Span(*word.span(1), SETTING, Grade.POSSIBLE)
 
 
 def _is_named(path: str, pattern: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from adversarial_gate.secrets.literals import is_opaque
 from adversarial_gate.secrets.names import Name
 from adversarial_gate.system.patterns import pattern
 
@@ -12,15 +13,17 @@ REACH = 300
 RECORD_REACH = 1500
 
 _REST_OF_WORD = pattern(r"\S{0,300}")
+_ARGUMENTS = pattern(r"[ \t]+\(")
 _CONTINUES = tuple("=:([{>\\")
 # A comment that heads the next line, a prompt that the next line answers, or the start of a here-document.
 _HEADING = pattern(r"""[ \t]*+(?:(?:#|//) [\w ]{1,60}:?\r?\n|expect |[^\n<]{1,120}<<-? ?["']?[A-Z])""")
 _NO_LITERAL = pattern(
     r"""(?![ \t]*+(?:#|//) )(?:[^\n"'`\\\d]*+(?:(?<=[=:(\[{,>])|(?<=[=:(\[{,>]\r))\n)*+[^\n"'`\\\d]*+\n"""
+    r"(?![ \t]+\()"
 )
 _INDENT = pattern(r"[ \t]*(?:- +)?")
 _VALUE = r"""(?: \\?(?P<quote>["'`]) (?P<quoted>[^\n]{1,300}?) \\?(?P=quote)
-    | (?P<bare>[^\s"'`<][^\r\n<]{0,300}) )"""
+    | (?P<bare>[^\s"'`<](?:(?!</)[^\r\n]){0,300}) )"""
 _FIELD = pattern(
     r"""(?i: value | default | \bcontent | (?<![\w.-])key ) \\?["']? [ ]{0,40} (?:=>|[:=>]) [ ]{0,40}
     (?: [|>][-+]?\r?\n[ ]{0,40} )?"""
@@ -37,6 +40,7 @@ _ENTRY = pattern(
 _NAME_FIELD = pattern(
     r"""(?i)(?:name|key|id|type|variable|label)\\?["']? *(?:=>|[:=>]) *\\?["']?[\w/: ]*\Z"""
 )
+_DATA = pattern(r"(?m)^data:\r?\n((?: .*\n)+)")
 _OPENS = pattern(
     r"""["'\]]? [ ]? (?: (?P<assigned>:|:?=>?) | [/\w]* ) [ ]?
     (?: (?P<inline>[\[{]) [^\r\n]+ | (?:[\[{(]|[|>][-+]?)? \r?\n )""",
@@ -79,7 +83,7 @@ def statement(text: str, name: Name) -> Range:
     while high := text.find("\n", high, limit) + 1:
         last = text[max(0, high - 4) : high].rstrip()[-1:]
         is_open = last == "," and (name.text.startswith("-") or open_brackets(text[name.end : high]) > 0)
-        if not is_open and last not in _CONTINUES:
+        if not is_open and last not in _CONTINUES and not _ARGUMENTS.match(text, high, limit):
             return low, high
     rest = _REST_OF_WORD.match(text, limit)
     return low, rest.end() if rest else len(text)
@@ -88,16 +92,23 @@ def statement(text: str, name: Name) -> Range:
 def fields(text: str, name: Name, *, is_settings: bool) -> Iterator[Range]:
     """The `value` field of the name's record, above or below it, and the entries under the name."""
     lead = before(text, name.start)
-    if name.holds_secret and _NAME_FIELD.search(lead[-60:]):
+    if name.text == "Secret" and lead == "kind: ":
+        yield from _values(_ENTRY.finditer(text, *_data_of_manifest(text, name)), is_settings)
+    elif name.holds_secret and _NAME_FIELD.search(lead[-60:]):
         yield from _values(_FIELD.finditer(text, *_record(text, name, lead)), is_settings)
     elif opens := _OPENS.match(text, name.end, name.end + REACH):
         low, high = opens.span() if opens["inline"] else _block(text, name, lead, is_settings)
         yield from _values(_FIELD.finditer(text, low, high), is_settings)
         if name.holds_secret and (opens["assigned"] or is_settings):
-            # Under `passwords` each entry is one. Under `password`, those with a name are its options.
+            # Under `passwords` each entry is one. Under `password`, a word with a name is an option.
             is_plural = name.text.lower().endswith(("s", "data", "basic_auth", "basicauth"))
-            entries = _ENTRY.finditer(text, low, high)
-            yield from _values((entry for entry in entries if is_plural or not entry["label"]), is_settings)
+            for entry in _ENTRY.finditer(text, low, high):
+                if (
+                    is_plural
+                    or not entry["label"]
+                    or is_opaque(entry["quoted"] or entry["bare"], of_login=True)
+                ):
+                    yield from _values([entry], is_settings)
 
 
 def _values(matches: Iterable[re.Match[str]], is_settings: bool) -> Iterator[Range]:
@@ -141,6 +152,15 @@ def _block(text: str, name: Name, lead: str, is_settings: bool) -> Range:
             break
         high = next_line(text, high)
     return low, high
+
+
+def _data_of_manifest(text: str, name: Name) -> Range:
+    """The entries of a Kubernetes Secret, which may stand before or after its `kind`."""
+    low = max(0, name.start - RECORD_REACH)
+    low = max(low, text.rfind("\n---", low, name.start))
+    high = text.find("\n---", name.end, name.end + RECORD_REACH)
+    data = _DATA.search(text, low, high + 1 if high > 0 else name.end + RECORD_REACH)
+    return data.span(1) if data else (0, 0)
 
 
 def _depth(text: str, line_start: int) -> int:

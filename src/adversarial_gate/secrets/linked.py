@@ -15,6 +15,7 @@ _LINK = pattern(
           | [ \t]{0,40} (?P<sign> [:?]?= | : | \| | (?<=[ ])-(?=[ ]) ) (?![=:/]/|[=:>]) \*{0,2} [ \t]{0,40}
             (?:[&!]\S{1,40}[ ])?                                        # a YAML anchor or tag
           | (?P<verb> (?i: (?:[ ](?:with|for|of)(?:[ ]\w+){1,4}?)? [ ](?:is|by|as) ) :? ) \s{1,40}
+          | (?<=["']),[ ]?(?=["'][^\s"']{5,100}["']\))                    # the second of two arguments
           | (?P<space> [ \t]{1,40} ) ) )
     (?P<scheme> \\?["']? (?i:bearer|basic|token|api-?key|bot|digest|ssws) [ ] )?
     (?P<user> [\w.@-]{1,40}[ ]/[ ] )?""",
@@ -33,8 +34,12 @@ _INSTRUCTION = pattern(r"(?i)\b(?:with|use|using|and) (?:the )?\Z")
 
 def find(text: str, name: Name, *, is_settings: bool) -> Iterator[Range]:
     link = _LINK.match(text, name.end)
+    if not link:
+        return
+    # A `key` is seldom a secret in code, but often is in a URL or in settings.
     is_parameter = text.endswith(("?", "&"), 0, name.start)
-    if not link or not (name.is_of_a_secret or is_parameter or link["user"]):
+    is_key = is_settings and link["sign"] == "=" and name.text.lower().endswith("key")
+    if not (name.is_of_a_secret or is_parameter or is_key or link["user"]):
         return
     start = link.end()
     if quoted := literals.STRING.match(text, start) or _BRACKETED.match(text, start):
@@ -54,7 +59,7 @@ def find(text: str, name: Name, *, is_settings: bool) -> Iterator[Range]:
     is_secret = (is_bound and is_typed and may_be_password(value)) or (
         name.holds_secret and looks_chosen(value)
     )
-    if is_secret or literals.is_plain(value):
+    if is_secret or literals.is_plain(value) or literals.is_jumbled(value):
         if not literals.spells(value, name.text):
             yield start, end
     elif name.tells is Tells.CREDENTIALS and (login := re.fullmatch(r"[\w.@-]+[:/](\w\S+)", value)):
@@ -82,7 +87,8 @@ def _unquoted(text: str, name: Name, link: re.Match[str], is_settings: bool) -> 
     if name.text.lower() == "identified":
         is_sql = name.text.isupper() or re.search(r"(?i)\b(?:user|grant|role|link) ", before)
         return (end_of_word(text, name, start), True) if link["verb"] and is_sql else None
-    if not (is_settings or link["scheme"] or _is_in_text(layout.before(text, start))):
+    is_instruction = name.tells is Tells.PASSWORD and _INSTRUCTION.search(before[-12:])
+    if not (is_settings or link["scheme"] or is_instruction or _is_in_text(layout.before(text, start))):
         return None
     is_setting = is_settings and link["sign"] in ("=", ":=", "?=", ":") and not before.strip(" \t-\ufeff")
     if is_setting and name.tells is not Tells.CREDENTIALS and (rest := _REST_OF_SETTING.match(text, start)):
@@ -91,7 +97,7 @@ def _unquoted(text: str, name: Name, link: re.Match[str], is_settings: bool) -> 
     if is_setting or link[0] == "=" or name.text.startswith("-"):
         return end, not text.startswith("-", start)
     if link["space"] and not link["scheme"] and name.text.lower() != "bearer":
-        is_told = name.tells is Tells.PASSWORD and (_INSTRUCTION.search(before) or len(link["space"]) > 1)
+        is_told = is_instruction or (name.tells is Tells.PASSWORD and len(link["space"]) > 1)
         return (end, False) if is_told else None
     is_adjective = link["verb"] and text.endswith(("ed", "ing", "ble", "ly"), start, end)
     return (end, False) if _END_OF_PHRASE.match(text, end) and not is_adjective else None

@@ -1,8 +1,9 @@
 """Whether a literal near a telling name may be a secret. The nearer, the less it has to look like one."""
 
 import re
+from functools import lru_cache
 
-from adversarial_gate.secrets.values import key_grade, looks_chosen, may_be_password, words
+from adversarial_gate.secrets.values import is_random, key_grade, looks_chosen, may_be_password, words
 from adversarial_gate.system.patterns import pattern
 
 STRING = pattern(r"""(?P<quote>["'`])(?P<value>(?:(?!(?P=quote))[^\\\n]|\\.){0,300}+)(?P=quote)""")
@@ -24,6 +25,11 @@ _NAME = pattern(
     | [A-Z]{1,7} | [A-Z\d]*_[A-Z\d_]+ | [a-z_]+_[a-z]+ | X-.*""",
     re.VERBOSE,
 )
+_JUMBLE = pattern(
+    r"""(?=.*[a-z]) (?=.*[A-Z]) (?=(?>.*?[!#$%&*@^?~|;<>(){}\[\]]){2})
+    (?!.*(?: [a-z]{6} | [A-Z_]{7} | \$\{\w+\} | // | \[\w-\w )) [^\s"'`\\]{12,128}""",
+    re.VERBOSE,
+)
 # The name of a secret or of a variable, a file, or a small number.
 _REFERS = pattern(
     r"""(?=.*[_.-])(?i:.*(?:passw|secret|token|key).*) | [A-Z]+(?:_[A-Z]+){2,}
@@ -32,9 +38,15 @@ _REFERS = pattern(
 )
 
 
+def is_jumbled(value: str) -> bool:
+    """Whether it is a generated password, which may hold any sign. Code and paths have words in them."""
+    return bool(_JUMBLE.fullmatch(value)) and is_random(value)
+
+
+@lru_cache(maxsize=20_000)
 def is_opaque(value: str, *, of_login: bool) -> bool:
     """For any literal in the name's statement. A key is generated. A password needs only a digit."""
-    if len(value) >= 12 and "/" not in value and "." not in value and key_grade(value):
+    if len(value) >= 12 and (is_jumbled(value) or (not re.search("[/.]", value) and key_grade(value))):
         return True
     if (
         len(value) >= 16
@@ -54,6 +66,8 @@ def is_plain(value: str) -> bool:
 
 def is_value(value: str) -> bool:
     """For a cell, a field or an operand that can only be the name's value."""
+    if is_jumbled(value):
+        return True
     if " " in value or _KEYWORD.fullmatch(value) or _REFERS.fullmatch(value):
         return is_plain(value)
     return may_be_password(value)

@@ -74,6 +74,7 @@ _MEANINGS = {
     Tells.TOKEN: pattern(rf"(?:token|credential){_SUFFIX}"),
     Tells.CREDENTIALS: pattern(
         rf"(?:secrets|credentials|creds|(?:{_KEY_KINDS}) ?(?:key|token)s|\bauth|basicauth|authorization"
+        r"|(?:fernet|validation|decryption|cipher|crypto|security|hash|wi ?fi) key|ap ikey"
         rf"|bearer|string data|senha|contrasen?a?|kennwort|wachtwoord|de ?passe){_SUFFIX}"
     ),
     Tells.LOGIN: pattern(

@@ -16,6 +16,7 @@ from adversarial_gate.secrets.values import is_variable
 from adversarial_gate.system.patterns import pattern
 
 _WORD = pattern(r"\S{3,300}+")
+_WHOLE_WORD = pattern(r"""(?<![^\s"'`])(?:[\w.@-]{3,}[=:,%]|<\w+>)*+([^\s"'`]{12,300}?)(?=[\s"'`]|</)""")
 _PART_OF_WORD = pattern(r"""[^\s"'`,;:=<>()\[\]{}|\\]{6,300}+(?![(\[=:])""")
 _KEY_AS_BYTES = pattern(
     r"""[^\n]{0,40}?[{(\["']\s{0,40}
@@ -31,7 +32,7 @@ _WRAPPED = pattern(r"""(?:\\["']|\{noop\}|Bearer |Basic |Token |[\w.@-]{1,40}:(?
 _LABEL = pattern(
     r"""(?: (?<!with)(?<!value)(?<!default) (?: (?<=\w)(?:=|:[ ]*|[ ]+=>?[ ]) | ["'](?::|[ ]*=>)[ ]* )
     | [\w\])]\[ | from[ ] | import[ ] | case[ ] | typeof[ ].*
-    | \b(?i: get\w* | on | has(?!h)\w* | contains\w* | (?:starts|ends)_?with | require | import
+    | \b(?i: get(?!bytes)\w* | on | has(?!h)\w* | contains\w* | (?:starts|ends)_?with | require | import
            | t | _+ | trans\w* | describe | it | test | run | \w*error ) \( )\Z""",
     re.VERBOSE,
 )
@@ -78,6 +79,10 @@ def _in_statement(text: str, name: Name, low: int, high: int, is_settings: bool)
     if name.start - low >= layout.REACH or text.count("'", low, name.start) % 2:
         # The search may have begun inside a string or at an apostrophe, and paired the wrong quotes.
         yield from _strings(text, name, name.end + text.startswith(("'", '"'), name.end), high)
+    if is_settings:
+        for word in _WHOLE_WORD.finditer(text, low, high):
+            if literals.is_jumbled(word[1]):
+                yield word.span(1)
     if name.is_of_a_login or is_settings:
         yield from _opaque_words(text, name, low, high, is_settings)
     if name.holds_secret:

@@ -19,7 +19,7 @@ _PIECE, _OVERLAP = 10_000, 1_500
 _REST_OF_TOKEN = pattern(rb"[\w+/=.-]{1,10000}")
 _TOKENS = shapes(a=string.ascii_letters + string.digits + "+/_-")
 _LONG_TOKEN = pattern(rb"aaaaaaaaaaaaaaaaaaaa+")  # Spelt out, as a literal prefix is found faster.
-_ONLY_WORDS = pattern(rb"(?:[_/-]?[A-Z]?[a-z]{2,15}+(?![a-z]))++|[A-Z]{1,15}(?:_[A-Z]{1,15})++")
+_ONLY_WORDS = pattern(rb"(?:[_/-]?+[A-Z]?+[a-z]{2,15}+(?![a-z]))++|[A-Z]{1,15}(?:_[A-Z]{1,15})++")
 _ANY_KEY = pattern(rb"[\w+/.~:-]{15}")  # No provider's key is shorter.
 _PUNCTUATION = pattern(rb"[,)\]}<>&*|]|\.(?![\w-])")
 _PRINTABLE = pattern(rb"[\t\n\r -~]+")
@@ -57,7 +57,8 @@ def scan(text: str, *, is_settings: bool = False) -> list[Span]:
 def _tokens(data: bytes) -> list[tuple[int, int]]:
     """The long runs of base64 characters, but for names that are all words."""
     runs = map(re.Match.span, _LONG_TOKEN.finditer(data.translate(_TOKENS)))
-    return [(start, end) for start, end in runs if not _ONLY_WORDS.fullmatch(data, start, end)]
+    only_words = _ONLY_WORDS.fullmatch
+    return [run for run in runs if not only_words(data, run[0], run[1])]
 
 
 def _plain(text: str, data: bytes, tokens: list[tuple[int, int]], is_settings: bool) -> Iterator[Span]:
@@ -96,7 +97,7 @@ def _in_context(text: str, span: Span) -> Grade:
 
 
 def _providers(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
-    if not _ANY_KEY.search(data):
+    if not tokens and not _ANY_KEY.search(data):
         return
     # The text under review has no say in what is masked, so the engine never sees its allow comments.
     plain = bytearray(data.replace(b"leaks:allow", b"leaks allow"))

@@ -77,7 +77,7 @@ def words(name: str) -> str:
     return " ".join(piece for piece in _PIECE.findall(name) if not piece.isdigit()).lower()
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=20_000)
 def is_random(value: str) -> bool:
     """Whether it is made of scraps rather than of words, as generated keys are."""
     pieces = _PIECE.findall(value[:200])
@@ -140,7 +140,7 @@ def may_be_password(value: str) -> bool:
     return not _NOT_A_PASSWORD.fullmatch(value) or (value.isupper() and not _NAMES_A_SECRET.search(value))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=20_000)
 def looks_chosen(value: str) -> bool:
     """Whether it could be a password, judged by itself: letters with digits or signs, and no known term."""
     if len(value) < 7 or not re.search(r"[A-Za-z]", value) or _PLAINLY_TYPED.search(value):
