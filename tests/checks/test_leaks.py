@@ -6,7 +6,7 @@ import math
 
 import pytest
 
-from adversarial_gate.checks import leaks, lfs
+from adversarial_gate.checks import leaks
 from adversarial_gate.checks.run import run_secret_check
 from adversarial_gate.domain.change import Target
 from adversarial_gate.secrets.masking import Secrets
@@ -128,9 +128,7 @@ def test_a_file_too_large_to_hold_is_scanned_to_its_end(bare, monkeypatch, encod
     assert places(bare) == [("secret", "a.db", 0), ("secret", "big.csv", 65_536)]
 
 
-def test_content_in_git_lfs_is_scanned_up_to_a_limit(bare, monkeypatch):
-    monkeypatch.setattr(lfs, "MOST_BYTES", 1000)
-
+def test_content_in_git_lfs_is_scanned_at_any_size(bare):
     def pointer(text, is_here=True):
         id = hashlib.sha256(text.encode()).hexdigest()
         if is_here:
@@ -142,11 +140,11 @@ def test_content_in_git_lfs_is_scanned_up_to_a_limit(bare, monkeypatch):
     after = {
         "added.csv": pointer(TOKEN),
         "kept.csv": pointer(f"{OTHER}more\n"),
-        "large.bin": pointer("x" * 2000),
+        "large.bin": pointer("\0" * 11_000_000 + fake().text),
         "elsewhere.bin": pointer("y", is_here=False),
     }
     hits, _ = check(change(bare, {"kept.csv": pointer(OTHER)}, after))
-    assert [(hit.path, hit.blocking) for hit in hits] == [("added.csv", True), ("large.bin", False)]
+    assert [(hit.path, hit.blocking) for hit in hits] == [("added.csv", True), ("large.bin", True)]
 
 
 def test_a_flood_of_made_up_passwords_hides_no_key(bare, monkeypatch):

@@ -161,3 +161,25 @@ def test_a_hook_waits_for_a_serious_claim_that_a_wider_reach_would_make_block(ch
 def test_cut_off_thinking_under_an_unknown_tag_is_no_review(changed):
     changed.script("alpha", answers={"review": '<scratchpad>\n{"findings": []}\nWait, the'})
     assert changed.review()["gate"] == "incomplete"
+
+
+def test_undoing_a_rejected_repair_earns_no_second_roll(changed):
+    raise_bug(changed)
+    changed.review()
+    changed.script("alpha")
+    changed.commit({"stats.py": FIXED})
+    assert changed.review()["gate"] == "fail"
+    changed.script("beta", verdict=GUARD)
+    changed.commit({"stats.py": CODE, "other.py": "x = 1\n"})
+    assert changed.review()["gate"] == "fail"
+
+
+def test_a_repair_counts_though_the_file_has_the_same_line_elsewhere(project):
+    other = "\n\ndef total(values):\n    if not values:\n        return 0\n    return sum(values)\n"
+    project.commit({"stats.py": CODE + other})
+    raise_bug(project)
+    assert project.review()["gate"] == "fail"
+    project.script("alpha")
+    project.script("beta", verdict={"verdict": "fixed", "quote": "if not values:"})
+    project.commit({"stats.py": CODE.replace(BUG, f"\n    if not values:\n        return -1\n{BUG}") + other})
+    assert project.review()["gate"] == "pass"

@@ -98,6 +98,13 @@ def test_an_added_remote_that_is_pointed_elsewhere_before_the_hook_has_seen_it_i
     assert paths(push(changed, "origin", "HEAD:refs/heads/topic")) == ["stats.py"]
 
 
+def test_a_remote_with_no_address_on_record_may_have_moved_on(changed):
+    remote = changed.at(changed.remote)
+    later = remote.git("commit-tree", "main^{tree}", "-p", "main", "-m", "A colleague's")
+    remote.git("update-ref", "refs/heads/main", later)
+    assert paths(push(changed, "origin", "feature")) == ["stats.py"]
+
+
 def test_a_branch_of_the_old_address_is_not_at_the_new_one_on_a_retry_either(project):
     project.commit({"settings.py": f'key = "{TOKEN}"\n'})
     project.git("push", "-q", "origin", "HEAD:refs/heads/internal")

@@ -89,6 +89,7 @@ def test_a_doubtful_answer_is_never_an_empty_review(text):
         f"<scratchpad>\n{EMPTY}\n</scratchpad>\n<answer>\n```json\n{EMPTY}\n```\n</answer>",
         f"<|begin_of_thought|>Fine.<|end_of_thought|>\n{EMPTY}\nThat is all",
         f"<|channel|>analysis<|message|>Fine.<|end|><|channel|>final<|message|>{EMPTY}",
+        f"[INFO]: ready\n{EMPTY}",
         f"[INFO] A List<String> is ready\n{EMPTY}\nDone",
         f"The page has:\n```html\n<br>\n```\n{EMPTY}",
     ],

@@ -34,7 +34,7 @@ def steps(git: Git, target: Target) -> Iterator[tuple[str, list[Edit]]]:
         yield from _parsed(git.run(*_DIFF, "--stdin", "--", *target.pathspec, stdin=listed.encode()))
 
 
-def windows(git: Git, entry: Entry, content: Content) -> Iterator[tuple[int, str]]:
+def windows(content: Content, chunks: Iterator[bytes]) -> Iterator[tuple[int, str]]:
     """The file's text, with the number of lines before it. A large file comes in overlapping parts."""
     # A binary file can hold a key in plain bytes, so each byte stands for one character.
     if not content.too_large:
@@ -42,7 +42,7 @@ def windows(git: Git, entry: Entry, content: Content) -> Iterator[tuple[int, str
         return
     encoding = "latin-1" if content.binary else json.detect_encoding(content.data)
     lines, text = 0, ""
-    for chunk in codecs.iterdecode(git.stream(entry.blob), encoding, "replace"):
+    for chunk in codecs.iterdecode(chunks, encoding, "replace"):
         lines += text[:-_OVERLAP].count("\n")
         text = text[-_OVERLAP:] + chunk
         yield lines, text

@@ -9,9 +9,8 @@ import io
 from collections.abc import Iterator
 from typing import IO
 
-from adversarial_gate.system.git import Git
 from adversarial_gate.system.text import decode
-from adversarial_gate.system.tree import Content, Entry
+from adversarial_gate.system.tree import Content
 
 # Each format that the standard library reads has the name of its module.
 _SIGNATURES = {
@@ -43,14 +42,14 @@ def is_archive(content: Content) -> bool:
     return bool(_format(content.data))
 
 
-def windows(git: Git, entry: Entry, content: Content) -> Iterator[tuple[str, str]]:
+def windows(content: Content, chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
     """Each member's name and text. A large member comes in overlapping parts.
 
     `CannotOpen` is raised last, so that one bad member doesn't hide the secrets in the rest.
     """
     if content.size > _MOST_BYTES:
         raise CannotOpen(f"it is over {_MOST_BYTES // 1_000_000} MB")
-    whole = b"".join(git.stream(entry.blob)) if content.too_large else content.data
+    whole = b"".join(chunks) if content.too_large else content.data
     unpacker = _Unpacker()
     for name, data in unpacker.files("", whole, _MOST_LAYERS):
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

@@ -47,7 +47,7 @@ def _in_large_file(git: Git, config: CheckConfig, file: File) -> Iterator[Hit]:
 def _streamed_markers(git: Git, path: str, entry: Entry | None) -> Iterator[tuple[int, str]]:
     from adversarial_gate.checks.additions import windows
 
-    for before, text in windows(git, entry, tree.read(git, path, entry)) if entry else ():
+    for before, text in windows(tree.read(git, path, entry), git.stream(entry.blob)) if entry else ():
         if "<<<<<<< " in text or ">>>>>>> " in text:
             # The last line may be cut off. If so, the next part has it whole.
             for number, line in enumerate(text.split("\n")[:-1], before + 1):

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from adversarial_gate.checks import additions, archives, lfs
+from adversarial_gate.checks import additions, archives
 from adversarial_gate.checks.additions import Edit
 from adversarial_gate.checks.base import INLINE, allows, in_time
+from adversarial_gate.checks.contents import Contents
 from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.findings import Hit
 from adversarial_gate.secrets import scanner
@@ -94,7 +95,9 @@ def _hits(leaks: list[_Leak], own: Allowlists, trusted: Allowlists | None) -> It
 class _Search:
     def __init__(self, git: Git, target: Target, secrets: Secrets, deadline: float) -> None:
         self._git, self._target, self._secrets, self._deadline = git, target, secrets, deadline
-        self._files = lfs.Files(git)
+        self._files = Contents(git)
+        self._without_spans: set[str] = set()
+        """Binary and large files. Their scans are not stored, and a push meets each of them twice."""
         self._clean: set[Edit] = set()
         self._old_blobs: set[str] = set()
         self._old_values: set[str] = set()
@@ -135,12 +138,6 @@ class _Search:
             return
         in_time(self._deadline, "secret")
         entry, content = self._files.read(edit.path, edit.new)
-        if entry in self._files.unread:
-            message = (
-                f"This change has over {lfs.MOST_BYTES // 1_000_000} MB in Git LFS, "
-                "so this file's content was not scanned for secrets."
-            )
-            yield _Leak(Place(commit, edit.path), entry.blob, False, message)
         if content.binary and not commit and is_credential_file(edit.path):
             message = "By its name this file holds credentials, but it is binary and can't be checked."
             yield _Leak(Place("", edit.path), message, False, message)
@@ -230,15 +227,24 @@ class _Search:
             yield _Leak(_place(id, "", 0, text, span), _evidence(values), True, message)
 
     def _scanned(self, path: str, entry: Entry, content: Content) -> Iterator[tuple[int, str, list[Span]]]:
-        for line, text in additions.windows(self._git, entry, content):
+        if not (content.binary or content.too_large):
+            yield 0, content.text, self._secrets.spans(entry, content.text, path)
+            return
+        if entry.blob in self._without_spans:
+            return
+        has_spans = False
+        for line, text in additions.windows(content, self._files.stream(entry)):
             in_time(self._deadline, "secret")
-            spans = scanner.scan(text) if content.too_large else self._secrets.spans(entry, text, path)
-            yield line, text, spans
+            if spans := scanner.scan(text, only_keys=content.binary):
+                has_spans = True
+                yield line, text, spans
+        if not has_spans:
+            self._without_spans.add(entry.blob)
 
     def _unpacked(self, entry: Entry, content: Content) -> Iterator[tuple[str, str, list[Span]]]:
-        for name, text in archives.windows(self._git, entry, content):
+        for name, text in archives.windows(content, self._files.stream(entry)):
             in_time(self._deadline, "secret")
-            yield name, text, scanner.scan(text)
+            yield name, text, scanner.scan(text, only_keys=True)
 
     def _is_old(self, values: list[str]) -> bool:
         """Whether the secret only stayed, or moved here from a file that was changed or deleted."""

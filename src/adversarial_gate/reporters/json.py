@@ -14,5 +14,5 @@ def render(report: Report, *, colour: bool = False) -> str:
 
 def dumps(value: object) -> str:
     """ASCII only and without `##[`, so that no text in it acts on a terminal or a CI log. Nothing is lost."""
-    text = msgspec.json.format(json.dumps(msgspec.to_builtins(value)), indent=2)
+    text = json.dumps(msgspec.to_builtins(value), indent=2)
     return re.sub(r"(?<=#)#(?=\w*\[)", r"\\u0023", text) + "\n"

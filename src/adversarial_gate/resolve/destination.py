@@ -106,17 +106,30 @@ class Destination:
         gone = {push.branch for push in pushes if not push.old} & tracked.keys()
         # Git keeps tracking branches when a remote's URL changes, so the last push's address is stored.
         name, address = f"remotes/{digest(self._remote)}", digest(_place(url))
-        may_have_moved = bool(url and tracked) and (store.read(name, str) or self._cloned_from()) != address
-        if may_have_moved or any(map(self.is_long_lived, gone)):
+        earlier = (store.read(name, str) or self._cloned_from()) if url and tracked else address
+        if earlier not in (None, address) or any(map(self.is_long_lived, gone)):
             tips = self._ask(url or self._named)
-            if self._branches.commits(list(tracked.values()), list(tips.values())):
-                store.write(name, "unsettled")  # It is asked again until it has every tracked commit.
-                return tips
+        elif earlier is None:
+            tips = self._confirmed(url, tracked)
         else:
-            tips = {branch: commit for branch, commit in tracked.items() if branch not in gone}
-        if url:
+            tips = tracked = {branch: commit for branch, commit in tracked.items() if branch not in gone}
+        if tips != tracked and self._branches.commits(list(tracked.values()), list(tips.values())):
+            if earlier:
+                store.write(name, "unsettled")  # It is asked again until it has every tracked commit.
+        elif url:
             store.write(name, address)
         return tips
+
+    def _confirmed(self, url: str, tracked: dict[str, str]) -> dict[str, str]:
+        """Where no earlier address is on record, a tracking branch counts unless the remote says otherwise.
+
+        Usually its branches have only moved on since the last fetch, and then no old history is new.
+        """
+        tips = self._listed(url)
+        if tips is None:
+            return tracked
+        fetched = self._branches.git.sizes(tips.values())
+        return {name: tip if tip in fetched else tracked.get(name, tip) for name, tip in tips.items()}
 
     def _cloned_from(self) -> str | None:
         """Before the first push, only git's log of the clone knows an earlier address."""
@@ -125,14 +138,19 @@ class Destination:
         return digest(_place(cloned[1])) if cloned else None
 
     def _ask(self, url: str) -> dict[str, str]:
-        deadline = min(self._branches.deadline, time.monotonic() + _ASKING_SECONDS)
-        listing = self._branches.git.online("ls-remote", "--heads", "--", url, deadline=deadline)
-        tips = {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(\S+)", listing or "")}
-        if listing is None:
+        tips = self._listed(url)
+        if tips is None:
             self.notes.append(_UNANSWERED)
         elif len(self._branches.git.sizes(tips.values())) < len(set(tips.values())):
             self.notes.append(_UNFETCHED)
-        return tips
+        return tips or {}
+
+    def _listed(self, url: str) -> dict[str, str] | None:
+        deadline = min(self._branches.deadline, time.monotonic() + _ASKING_SECONDS)
+        listing = self._branches.git.online("ls-remote", "--heads", "--", url, deadline=deadline)
+        if listing is None:
+            return None
+        return {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(\S+)", listing)}
 
 
 def _remote_at(branches: Branches, push: Push) -> str | None:

@@ -14,7 +14,7 @@ SIZE_LIMIT = 1_000_000
 MOST_FINDINGS = 200
 _MOST_OPENINGS = 1000
 _OPENING = pattern(r'\{\s*"|\[\s*\{|(?:<|\[(?=/?THINK\]))(/?)((?i:think|thinking|thought|reasoning)[>\]])')
-_TAG = pattern(r"[<\[◁][|/]{0,2}([A-Za-z][\w:-]{0,40})(?: [\w-]+=[^<>\n]{0,80})?\|?(?:[>▷]|\](?![ (]))")
+_TAG = pattern(r"[<\[◁][|/]{0,2}([A-Za-z][\w:-]{0,40})(?: [\w-]+=[^<>\n]{0,80})?\|?(?:[>▷]|\](?![ (:]))")
 _ANSWER_TAG = pattern("answer|response|output|result|final|solution|json|review|findings|verdicts")
 _FENCED = pattern(r"```.*?```", re.DOTALL)
 _CUT_OFF = "the answer was cut off, or its JSON is malformed"

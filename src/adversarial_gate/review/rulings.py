@@ -81,7 +81,9 @@ def recheck(assignment: Assignment, standing: Standing, opinion: Opinion, member
     head, paths = assignment.change.head, {standing.finding.path, place.path}
     was_rejected = all(standing.upheld.is_like(head, path) for path in paths)
     # A repair is new code. What shows that there never was a defect may be old.
-    is_refuted = opinion.verdict == "refuted" and standing.upheld.differs(head, standing.finding.path)
+    names = (standing.finding.path, standing.blocker.finding.path)
+    is_reworked = standing.raised.differs(head, *names) and standing.upheld.differs(head, *names)
+    is_refuted = opinion.verdict == "refuted" and is_reworked
     if is_refuted or (_is_new(assignment, standing, place) and not was_rejected):
         return Ruled(replace(ruling, verdict="fixed"), place)
     return Ruled(replace(ruling, verdict="unsure", reason=opinion.reason + _NO_REPAIR), place)
@@ -166,4 +168,15 @@ def _is_new(assignment: Assignment, standing: Standing, place: Place) -> bool:
     is_faulty_line = place.path == standing.finding.path and place.line == standing.finding.line
     above = [line for line in above if line in before or is_faulty_line]
     below = [line for line in below if line in before]
+    if (
+        quoted
+        and place.changed
+        and before
+        and _count(checksums(place.path, after), quoted) > _count(before, quoted)
+    ):
+        return True  # A repair such as `return None` may stand elsewhere in the file too.
     return bool(quoted) and not any(holds(lines, [*above, *quoted, *below]) for lines in earlier)
+
+
+def _count(lines: Sequence[str], part: Sequence[str]) -> int:
+    return sum(lines[at : at + len(part)] == part for at in range(len(lines)))

@@ -24,9 +24,14 @@ _COMMENTS = {
         ("c", "cpp", "csharp", "css", "javascript", "swift", "tsx", "typescript"),
         pattern(f"{_WHOLE_LINE}|{_SLASHES}"),
     ),
+    **dict.fromkeys(
+        ("go", "java", "kotlin", "php", "rust", "scala", "solidity"),
+        pattern(f"{_WHOLE_LINE}|{_SLASHES}|{_HASH}"),
+    ),
     "python": pattern(_HASH),
 }
-_ANY_COMMENT = pattern(f"{_WHOLE_LINE}|{_SLASHES}|{_HASH}")
+_ANY_COMMENT = pattern(f"{_WHOLE_LINE}|{_HASH}")
+"""In other languages, such as Lua and Perl, two slashes within a line may be an operator."""
 
 
 class Version(msgspec.Struct, frozen=True):
@@ -48,9 +53,10 @@ class Version(msgspec.Struct, frozen=True):
         """Whether the file has the same code in that tree."""
         return self.checksums(tree.git, path) == checksums(path, tree.lines(path))
 
-    def differs(self, tree: Tree, path: str) -> bool:
-        """Whether the file was there, and is known to have other code in that tree."""
-        return bool(self.checksums(tree.git, path)) and not self.is_like(tree, path)
+    def differs(self, tree: Tree, path: str, old_path: str) -> bool:
+        """Whether the file was there, under either name, and is known to have other code in that tree."""
+        then = self.checksums(tree.git, path) or self.checksums(tree.git, old_path)
+        return bool(then) and then != checksums(path, tree.lines(path))
 
 
 def save(store: Store, change: Change) -> None:

@@ -20,7 +20,8 @@ _REST_OF_TOKEN = pattern(rb"[\w+/=.-]{1,10000}")
 _TOKENS = shapes(a=string.ascii_letters + string.digits + "+/_-")
 _LONG_TOKEN = pattern(rb"aaaaaaaaaaaaaaaaaaaa+")  # Spelt out, as a literal prefix is found faster.
 _ONLY_WORDS = pattern(rb"(?:[_/-]?+[A-Z]?+[a-z]{2,15}+(?![a-z]))++|[A-Z]{1,15}(?:_[A-Z]{1,15})++")
-_ANY_KEY = pattern(rb"[\w+/.~:-]{15}")  # No provider's key is shorter.
+_KEYS = shapes(a=string.ascii_letters + string.digits + "_+/.~:-")
+_SHORTEST_KEY = b"a" * 15
 _PUNCTUATION = pattern(rb"[,)\]}<>&*|]|\.(?![\w-])")
 _PRINTABLE = pattern(rb"[\t\n\r -~]+")
 _BASE64_OF_TEXT = pattern(rb"(?:[C-Za-f]...){5}")
@@ -38,14 +39,18 @@ _NOT_LIVE = pattern(r"(?i)(?:\bexamples?\W{0,2}:|\be\.g\.|@example\s)[^\n]*\Z|en
 _AROUND = 600
 
 
-def scan(text: str, *, is_settings: bool = False) -> list[Span]:
-    """In order of position. Spans may overlap. In settings and shell scripts, a value needs no quotes."""
+def scan(text: str, *, is_settings: bool = False, only_keys: bool = False) -> list[Span]:
+    """In order of position. Spans may overlap. In settings and shell scripts, a value needs no quotes.
+
+    With `only_keys`, for binary files, only what has a format of its own is looked for.
+    """
     # One byte for each character keeps offsets true.
     data = text.encode("ascii", "replace").replace(b"\0", b" ") + b"\n"
     tokens = _tokens(data)
     try:
-        found = [*_plain(text + "\n", data, tokens, is_settings), *_encoded(data, tokens)]
-        found += unnamed.find(text, data, tokens, is_settings=is_settings)
+        found = [*_plain(text + "\n", data, tokens, is_settings, only_keys), *_encoded(data, tokens)]
+        if not only_keys:
+            found += unnamed.find(text, data, tokens, is_settings=is_settings)
     except Incomplete:
         raise
     except Exception as error:
@@ -61,10 +66,14 @@ def _tokens(data: bytes) -> list[tuple[int, int]]:
     return [run for run in runs if not only_words(data, run[0], run[1])]
 
 
-def _plain(text: str, data: bytes, tokens: list[tuple[int, int]], is_settings: bool) -> Iterator[Span]:
-    by_name = _by_name(text, data, is_settings)
+def _plain(
+    text: str, data: bytes, tokens: list[tuple[int, int]], is_settings: bool, only_keys: bool = False
+) -> Iterator[Span]:
     narrow = data.decode()
-    for span in (*formats.keys(narrow, tokens), *formats.logins(narrow), *by_name, *_providers(data, tokens)):
+    spans = [*formats.keys(narrow, tokens), *_providers(data, tokens)]
+    if not only_keys:
+        spans += [*formats.logins(narrow), *_by_name(text, data, is_settings)]
+    for span in spans:
         grade = _in_context(text, span) if span.grade > Grade.POSSIBLE else span.grade
         yield Span(span.start, min(span.end, len(text) - 1), span.kind, grade)
 
@@ -97,7 +106,7 @@ def _in_context(text: str, span: Span) -> Grade:
 
 
 def _providers(data: bytes, tokens: list[tuple[int, int]]) -> Iterator[Span]:
-    if not tokens and not _ANY_KEY.search(data):
+    if not tokens and _SHORTEST_KEY not in data.translate(_KEYS):
         return
     # The text under review has no say in what is masked, so the engine never sees its allow comments.
     plain = bytearray(data.replace(b"leaks:allow", b"leaks allow"))

@@ -51,17 +51,18 @@ class Git:
     """A repository, read through object ids."""
 
     def __init__(self, cwd: Path, scratch: Path, environ: Mapping[str, str] = os.environ) -> None:
-        queries = ("--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix")
-        paths = ("--git-path", "objects", "--git-path", "hooks", "--git-path", "index")
+        queries = (
+            *("--git-path", "hooks"),  # Git refuses to make it absolute if it leads through a file.
+            *("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix"),
+            *("--git-path", "objects", "--git-path", "index"),
+        )
         try:
-            found = run_git(
-                cwd, ("rev-parse", "--path-format=absolute", *queries, *paths), {**environ, **FIXED_VARIABLES}
-            )
+            found = run_git(cwd, ("rev-parse", *queries), {**environ, **FIXED_VARIABLES})
         except GitError as error:
             raise NotARepository(error.cause.removeprefix("git rev-parse failed: fatal: ")) from None
-        root, git_dir, common_dir, self.prefix, objects, hooks, index = os.fsdecode(found).split("\n")[:7]
+        hooks, root, git_dir, common_dir, self.prefix, objects, index = os.fsdecode(found).split("\n")[:7]
         self.root, self.git_dir, self.common_dir = Path(root), Path(git_dir), Path(common_dir)
-        self.hooks = Path(hooks)
+        self.hooks = Path(os.path.realpath(cwd / hooks))
         self.index = Path(index)
         """The index that is being committed: a temporary one during `commit -a`."""
         self.scratch = scratch
