@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from .arguments import Entries
 
-_WATCH_AFTER = 0.15
+_WATCH_AFTER = 0.1
 _STEPPED_ASIDE = "This runs in git's own hook. Its report has the result, whatever the line above says."
 
 
@@ -205,6 +205,6 @@ def _warn_if_pushes_are_open(hooks: "Hooks") -> None:
     """The command is given in full, since a runner's own copy of us is not on the user's PATH."""
     from adversarial_gate.install.hooks import own_program
 
-    if not (hooks.caller("pre-push") or hooks.runner_with_entry("pre-push")):
+    if not (hooks.caller("pre-push") or hooks.runner_with_entry("pre-push") or hooks.stands_in("pre-push")):
         command = f"{shlex.quote(own_program())} init"
         print(f"WARNING: pushes from this clone are NOT reviewed. Run: {command}", file=sys.stderr)

@@ -222,10 +222,22 @@ def test_with_a_new_git_the_next_commit_says_that_husky_took_over(project):
     assert project.cli("init").code == 0 and "WARNING" not in commit()
     husky(project)
     assert project.cli("doctor").code == 1
-    remedy = commit().partition("may NOT be reviewed. Run: ")[2].partition("\n")[0]
+    project.commit({"app.py": "x = 1\n"})
+    assert project.run("git", "push", "--dry-run", "origin", "feature").code == 0 and project.calls("review")
+    remedy = commit().partition("git's config. Run: ")[2].partition("\n")[0]
     assert remedy and project.run("sh", "-c", remedy).code == 0
     assert "WARNING" not in commit()
     assert_gated(project)
+
+
+@needs_new_git
+def test_with_a_new_git_a_worktree_without_the_hooks_folder_is_gated(project):
+    project.git("config", "core.hooksPath", ".git/own-hooks")
+    assert project.cli("init").code == 0
+    linked = project.at(project.folder / "linked")
+    project.git("switch", "-q", "--detach")
+    project.git("worktree", "add", "-q", str(linked.root), "feature")
+    assert_gated(linked)
 
 
 @needs_new_git

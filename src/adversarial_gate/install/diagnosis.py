@@ -140,6 +140,8 @@ def of_stage(installed: Hooks, stage: str) -> Item:
     if stage == "post-commit":
         return Item(topic, "ok", f"off; `{NAME} init --warm` turns it on")
     detail = f"Git runs the hooks in {installed.shown(installed.folder)}, and none of them starts {NAME}."
+    if installed.stands_in(stage):
+        detail += " A hook in git's config stands in."
     return Item(topic, "warning" if ci.event() else "problem", detail, _INIT)
 
 

@@ -17,8 +17,8 @@ RUNNERS = ("pre-commit", "prek")
 Owner = Literal["nobody", "us", "pre-commit", "prek", "lefthook", "other"]
 LEFTHOOK_FILE = f".lefthook/{NAME}.yml"
 """Our part of lefthook's config, which the project's own file `extends`."""
-WATCH_SECTION = f"hook.{NAME}-watch"
-"""Names the hook in git's config that only warns."""
+STAND_INS = {"pre-commit": f"hook.{NAME}-watch", "pre-push": f"hook.{NAME}-watch-push"}
+"""The hooks in git's config that do nothing while git still reaches our files."""
 
 _SIGNATURES: dict[Owner, str] = {
     "us": scripts.SIGNATURE,
@@ -110,6 +110,14 @@ class Hooks:
         configured = (command for command in self._configured(stage) if "hook-impl" not in command)
         return "git config" if any(_calls_us(command, stage) for command in configured) else ""
 
+    def stands_in(self, stage: str) -> bool:
+        """Whether the stand-in in git's config does the work, because our file is out of git's reach."""
+        command = self.git.value(f"{STAND_INS.get(stage)}.command")
+        if stage not in command or not self.has_config_hooks():
+            return False
+        as_now = scripts.stand_in_command(stage, self.git.setting("config", "core.hooksPath"))
+        return command != as_now or not (self.folder / stage).exists()
+
     def runner(self, stage: str) -> tuple[str, Path] | None:
         """pre-commit or prek and the config that it reads, if git runs one at this stage."""
         path = self.folder / stage
@@ -174,7 +182,7 @@ class Hooks:
         pairs = [
             (key, value)
             for key, value in self.git.config
-            if key.startswith("hook.") and not key.startswith(WATCH_SECTION)
+            if key.startswith("hook.") and not key.startswith(tuple(STAND_INS.values()))
         ]
         names = [
             key.removesuffix(".event") for key, value in pairs if key.endswith(".event") and value == stage

@@ -59,11 +59,17 @@ def config_command(stage: str) -> str:
     return shlex.join(["sh", "-c", "; ".join(_steps(stage, _CALLS[stage])), "sh"])
 
 
-def watch_command(hooks_path: str) -> str:
-    """For a hook in git's config, which still runs when `core.hooksPath` no longer leads to our files."""
-    warning = "WARNING: core.hooksPath has changed, so pushes from this clone may NOT be reviewed. Run:"
-    is_the_same = f'[ "$(git config core.hooksPath)" = {shlex.quote(hooks_path)} ]'
-    return f'{is_the_same} || echo "{warning} $(git config {PROGRAM_KEY}) init" >&2'
+def stand_in_command(stage: str, hooks_path: str) -> str:
+    """For a hook in git's config, which does the work where `core.hooksPath` doesn't lead to our file.
+
+    Another tool may change that path, and a relative one leads elsewhere in each worktree.
+    """
+    warning = f"WARNING: core.hooksPath has changed, so {NAME} runs from git's config. Run:"
+    told = f'echo "{warning} $(git config {PROGRAM_KEY}) init" >&2'
+    has_changed = f'[ "$(git config core.hooksPath)" != {shlex.quote(hooks_path)} ]'
+    is_there = f'[ -e "$(git rev-parse --git-path hooks)/{stage}" ]'
+    test = f"if {has_changed}; then {told}; elif {is_there}; then exit 0; fi"
+    return shlex.join(["sh", "-c", "; ".join([test, *_steps(stage, _CALLS[stage])]), "sh"])
 
 
 def _steps(stage: str, call: str) -> list[str]:

@@ -90,12 +90,20 @@ class Setup:
         else:
             self.left.append(self._advice(stage))
 
-    def watch_hooks_path(self) -> None:
+    def add_stand_ins(self) -> None:
         """A hook manager that arrives later points git elsewhere, and none of our files runs again."""
-        if self.hooks.has_config_hooks():
-            command = scripts.watch_command(self.git.setting("config", "core.hooksPath"))
-            self.set(f"{hooks.WATCH_SECTION}.event", "pre-commit")
-            self.set(f"{hooks.WATCH_SECTION}.command", command)
+        path = self.git.setting("config", "core.hooksPath")
+        if not self.hooks.has_config_hooks():
+            if path and not os.path.isabs(os.path.expanduser(path)):
+                advice = f"Git looks for {path} in each worktree. One that lacks it is NOT gated."
+                self.done.append(("note", advice))
+            return
+        for stage, section in hooks.STAND_INS.items():
+            if self.hooks.caller(stage) != "git config":
+                self.set(f"{section}.event", stage)
+                self.set(f"{section}.command", scripts.stand_in_command(stage, path))
+            elif self.git.value(f"{section}.event"):
+                self.git.configure("--remove-section", section)
 
     def note_managers(self) -> None:
         """husky and lefthook take the hooks over when they are installed, which `npm install` often does."""

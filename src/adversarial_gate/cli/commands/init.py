@@ -49,7 +49,7 @@ def _set_up(setup: Setup, args: argparse.Namespace) -> None:
     for agent in args.agent:
         agents.add(setup, agent, stop_hook=args.stop_hook)
     setup.propose_linters(project)
-    setup.watch_hooks_path()
+    setup.add_stand_ins()
     setup.note_managers()
     _prove(setup, stages)
     if setup.to_commit:

@@ -58,7 +58,7 @@ def _undo_edits(installed: Hooks) -> Iterator[_Step]:
 
 def _unset_config(git: Git) -> Iterator[_Step]:
     keys = git.setting("config", "--local", "--name-only", "--list").split("\n")
-    for section in (NAME, hooks.WATCH_SECTION, *map(hooks.config_section, _STAGES)):
+    for section in (NAME, *hooks.STAND_INS.values(), *map(hooks.config_section, _STAGES)):
         if any(key.rpartition(".")[0] == section for key in keys):
             git.configure("--remove-section", section)
             yield "undone", f"git config {section}"
