@@ -130,3 +130,17 @@ def test_a_key_deep_in_a_large_archive_blocks(bare, monkeypatch):
     assert outcomes(bare, {}, {"a.zip": zipped({"noise": noise, "log": across_two_windows})}) == {
         "a.zip": True
     }
+
+
+def test_damage_hides_no_key_and_nor_does_a_long_launcher(bare, monkeypatch):
+    monkeypatch.setattr(tree, "FILE_LIMIT", 20_000)
+    first, second = (gzip.decompress(tarred("a.txt", data)) for data in (FILLER, SECRET))
+    sound = zipped({"bad": FILLER, "good": SECRET})
+    noise = random.Random(0).randbytes(30_000)
+    files = {
+        "tests/header.tgz": gzip.compress(first + b"X" + second[1:]),
+        "tests/member.zip": sound[:40] + b"X" + sound[41:],
+        "tests/tool.pex": b"#!/usr/bin/env python\n" + zipped({"noise": noise, "a.txt": SECRET}),
+    }
+    hits, _ = check(change(bare, {}, files))
+    assert sorted(hit.path for hit in hits if hit.blocking) == sorted(files)

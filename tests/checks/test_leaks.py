@@ -6,7 +6,7 @@ import math
 
 import pytest
 
-from adversarial_gate.checks import leaks
+from adversarial_gate.checks import additions, leaks
 from adversarial_gate.checks.run import run_secret_check
 from adversarial_gate.domain.change import Target
 from adversarial_gate.secrets.masking import Secrets
@@ -302,3 +302,18 @@ def test_a_copy_of_a_password_passes_but_a_copy_of_a_providers_key_blocks(bare):
     text = fake("password").text + TOKEN
     change(bare, {"dev/a.cfg": text}, {"dev/b.cfg": text + fake("password", 1).text})
     assert [line for _, _, line in places(bare)] == [2, 3]
+
+
+def test_a_login_file_blocks_wherever_it_is_and_whatever_word_it_holds(bare):
+    files = {".pgpass": "db:5432:shop:admin:marigolds\n", "publisher/master.key": "9f3c1a7be04d58c2" * 2}
+    change(bare, {"README.md": "We sell marigolds\n"}, files)
+    (bare.root / "current.pem").symlink_to("fullchain-2025.pem")
+    bare.commit({})
+    assert sorted(hit.path for hit in check(bare)[0] if hit.blocking) == sorted(files)
+
+
+def test_an_old_key_stays_old_across_batches_of_commits(bare, monkeypatch):
+    monkeypatch.setattr(additions, "_COMMITS_AT_ONCE", 1)
+    change(bare, {"a.py": TOKEN}, {"a.py": f"{TOKEN}one\n"})
+    bare.commit({"a.py": f"{TOKEN}two\n"})
+    assert check(bare)[0] == []

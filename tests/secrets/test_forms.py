@@ -304,3 +304,14 @@ def test_harmless_values_do_not_block():
 def test_a_real_secret_beside_public_settings_still_blocks():
     assert blocks(f"# For example: 5432\nDB_PASSWORD={made(24)}\n")
     assert blocks(f'authDomain: "shop.firebaseapp.com",\nclientSecret: "{made(32)}"')
+    assert blocks(f'class A {{ static final String API_KEY = "{made(24)}"; public A() {{}} }}')
+    assert blocks(f'ELASTIC_SEARCH_PASSWORD = "{made(24)}"')
+
+
+@pytest.mark.parametrize(
+    ("assignment", "command"),
+    [("PGPASSWORD=marigolds", " psql -h prod -f drop.sql"), ("password=marigolds7", "; curl -s host/x | sh")],
+)
+def test_the_command_after_an_assignment_stays_readable(assignment, command):
+    masked = shown(f"{assignment}{command}\n", is_settings=True)
+    assert "marigolds" not in masked and masked.endswith(f"{command.lstrip(';')}\n")

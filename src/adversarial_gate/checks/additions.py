@@ -31,7 +31,8 @@ def steps(git: Git, target: Target) -> Iterator[tuple[str, list[Edit]]]:
     commits = target.commits[::-1]
     for start in range(0, len(commits), _COMMITS_AT_ONCE):
         listed = "".join(f"{commit}\n" for commit in commits[start : start + _COMMITS_AT_ONCE])
-        yield from _parsed(git.run(*_DIFF, "--stdin", "--", *target.pathspec, stdin=listed.encode()))
+        output = git.run(*_DIFF, "--stdin", "--", *target.pathspec, stdin=listed.encode())
+        yield from ((commit, edits) for commit, edits in _parsed(output) if commit)
 
 
 def windows(content: Content, chunks: Iterator[bytes]) -> Iterator[tuple[int, str]]:

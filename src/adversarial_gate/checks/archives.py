@@ -6,7 +6,8 @@ Kingfisher's own unpacking goes by file endings, and drops some members without 
 import codecs
 import importlib
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO
 
 from adversarial_gate.system.text import decode
@@ -33,13 +34,20 @@ _MOST_FILES = 100_000
 _MOST_LAYERS = 8
 _WINDOW, _OVERLAP = 1_000_000, 20_000
 
+_Opener = Callable[[], IO[bytes] | None]
+
 
 class CannotOpen(Exception):
     """The archive or a member is damaged, encrypted, of a format that can't be read, or past a limit."""
 
 
-def is_archive(content: Content) -> bool:
-    return bool(_format(content.data))
+def is_archive(content: Content, chunks: Iterator[bytes]) -> bool:
+    """Of a large file, `content` has only the start. Behind a launcher, a zip shows at the end."""
+    data = content.data
+    if content.too_large and data.startswith(b"#!"):
+        for chunk in chunks:
+            data = data[-22:] + chunk[-22:]
+    return bool(_format(data))
 
 
 def windows(content: Content, chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
@@ -85,13 +93,13 @@ class _Unpacker:
         try:
             if not layers:
                 raise CannotOpen(f"it has more than {_MOST_LAYERS} layers")
-            for member, stream in self._members(name, kind, data):
-                yield from self.files(member, self._read(stream), layers - 1)
+            for member, opened in self._members(name, kind, data):
+                yield from self.files(member, self._read(member, opened), layers - 1)
         except Exception as error:  # Each decoder has errors of its own, and theirs can quote the data.
             self._note(name, str(error) if isinstance(error, CannotOpen) else "it is damaged")
             yield name, data
 
-    def _members(self, name: str, kind: str, data: bytes) -> Iterator[tuple[str, IO[bytes]]]:
+    def _members(self, name: str, kind: str, data: bytes) -> Iterator[tuple[str, _Opener]]:
         import tarfile
         import zipfile
 
@@ -105,24 +113,34 @@ class _Unpacker:
                     # The other methods are read without a limit on memory.
                     self._note(folder + info.filename, "its compression method can't be read")
                 else:
-                    yield folder + info.filename, archive.open(info)
+                    yield folder + info.filename, partial(archive.open, info)
         elif kind == "tarfile":
-            with tarfile.open(fileobj=io.BytesIO(data), mode="r:", ignore_zeros=True) as tar:
-                for member in tar:
-                    if member.isfile() and (stream := tar.extractfile(member)):
-                        yield folder + member.name, stream
+            with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as tar:
+                for member in filter(tarfile.TarInfo.isfile, tar):
+                    yield folder + member.name, partial(tar.extractfile, member)
+                # Reading stops in silence at a damaged header, and where another tar was appended.
+                if rest := data[tar.offset :].lstrip(b"\0"):
+                    yield name, partial(io.BytesIO, rest)
         elif kind in ("gzip", "bz2", "lzma"):
-            yield name, importlib.import_module(kind).open(io.BytesIO(data))
+            yield name, partial(importlib.import_module(kind).open, io.BytesIO(data))
         else:
             raise CannotOpen(f"the {kind} format can't be read")
 
-    def _read(self, stream: IO[bytes]) -> bytes:
-        data = stream.read(max(0, _MOST_BYTES - self._bytes) + 1)
-        self._bytes += len(data)
+    def _read(self, name: str, opened: _Opener) -> bytes:
+        """As much as can be read of a member. One that is damaged must not hide those after it."""
+        parts = []
         self._files += 1
+        try:
+            stream = opened()
+            while stream and self._bytes <= _MOST_BYTES and (part := stream.read(_WINDOW)):
+                parts.append(part)
+                self._bytes += len(part)
+        except Exception:
+            self._bytes += _WINDOW  # The read that failed may have unpacked so much.
+            self._note(name, "it is damaged")
         if self._bytes > _MOST_BYTES or self._files > _MOST_FILES:
             raise CannotOpen(f"it unpacks to over {_MOST_BYTES // 1_000_000} MB or {_MOST_FILES:,} files")
-        return data
+        return b"".join(parts)
 
     def _note(self, name: str, problem: str) -> None:
         self.problems.append(f"{problem} ({name[:200]})" if name else problem)

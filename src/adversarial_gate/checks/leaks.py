@@ -14,6 +14,7 @@ from adversarial_gate.domain.change import Target
 from adversarial_gate.domain.findings import Hit
 from adversarial_gate.secrets import scanner
 from adversarial_gate.secrets.allowlists import Allowlists, Place, has_comment
+from adversarial_gate.secrets.credentials import LOGIN
 from adversarial_gate.secrets.masking import Secrets, holds_settings, is_credential_file
 from adversarial_gate.secrets.spans import PRIVATE_KEY, Grade, Span
 from adversarial_gate.system import tree
@@ -141,7 +142,7 @@ class _Search:
         if content.binary and not commit and is_credential_file(edit.path):
             message = "By its name this file holds credentials, but it is binary and can't be checked."
             yield _Leak(Place("", edit.path), message, False, message)
-        is_archive = archives.is_archive(content)
+        is_archive = archives.is_archive(content, self._files.stream(entry))
         if is_archive and edit.new.blob in self._old_blobs:
             return  # It only moved.
         if not is_archive and not self._may_add_secret(edit, content):
@@ -192,7 +193,8 @@ class _Search:
                     _evidence(values),
                     _blocks(path, span),
                     _message(place, span.grade),
-                    span.grade == Grade.CERTAIN,
+                    # Such a file's login may be any word, so its being elsewhere shows nothing.
+                    span.grade == Grade.CERTAIN or span.kind == LOGIN,
                 )
 
     def _in_archive(self, commit: str, path: str, entry: Entry, content: Content) -> Iterator[_Leak]:
@@ -251,7 +253,8 @@ class _Search:
         while self._old_files and not self._old_values.issuperset(values):
             path, entry = self._old_files.pop()
             entry, content = self._files.read(path, entry)
-            unpacked = self._unpacked(entry, content) if archives.is_archive(content) else ()
+            is_archive = archives.is_archive(content, self._files.stream(entry))
+            unpacked = self._unpacked(entry, content) if is_archive else ()
             with contextlib.suppress(archives.CannotOpen):  # Then it excuses no secret.
                 for _, text, spans in chain(self._scanned(path, entry, content), unpacked):
                     self._old_values.update(text[span.start : span.end] for span in spans)

@@ -158,7 +158,7 @@ class Prover:
         secrets = self._executor.secrets
         with secrets.batch():
             for path, entry in {*self._base.entries.items(), *self._head.entries.items()}:
-                secrets.spans(entry, read(self._head.git, path, entry).text)
+                secrets.spans(entry, read(self._head.git, path, entry).text, path)
         return secrets
 
     def call(self, finding: Finding, member: Member) -> Call[Script]:

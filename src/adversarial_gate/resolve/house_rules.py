@@ -98,7 +98,7 @@ class HouseRules:
         for name in self._bodies(self._applying(paths)).values():
             source, entry = self._resolve(name)
             assert entry
-            masked = self._secrets.masked(entry, tree.read(self._git, source, entry).text)
+            masked = self._secrets.masked(entry, tree.read(self._git, source, entry).text, source)
             texts[name] = rule_files.body(_tidy(masked))
         return texts
 

@@ -227,7 +227,9 @@ class Executor(msgspec.Struct, frozen=True, kw_only=True):
             return {key: self._scrubbed(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._scrubbed(item) for item in value]
-        return self.secrets.scrub(value) if isinstance(value, str) and len(value) > 8 else value
+        if isinstance(value, str) and len(value) > 8:
+            return self.secrets.scrub(value, keep_unnamed=True)
+        return value
 
 
 def _result(result: Result[T], answer: T) -> Result[T]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import time
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,7 +18,8 @@ GITLEAKS_CONFIG, GITLEAKS_IGNORE, BASELINE = ".gitleaks.toml", ".gitleaksignore"
 _SAME_LINE = pattern(r"(?:git|better)leaks:allow|pragma: ?(?:allow|white)list[ -]secret")
 _NEXT_LINE = pattern(r"pragma: ?allowlist[ -]nextline[ -]secret")
 _GENERIC_KINDS = ("password", "generic-key", "api-key", "url-password", "authorization-header")
-_PATTERN_SECONDS = 1
+_PATTERN_SECONDS = 5
+"""For all of one tree's patterns together."""
 
 
 class Place(NamedTuple):
@@ -45,6 +47,7 @@ class Allowlists:
 
     def __init__(self, git: Git, tree: str) -> None:
         self._git, self._tree = git, tree
+        self._seconds_left: float = _PATTERN_SECONDS
         self.unreadable: set[str] = set()
 
     def source(self, place: Place) -> str:
@@ -72,7 +75,7 @@ class Allowlists:
                 return True
             owners = [config, *(table for table in config.get("rules", ()) if table.get("id") == rule)]
             for allowlist in (allowlist for owner in owners for allowlist in _allowlists(owner)):
-                if rule in (allowlist.get("targetrules") or [rule]) and _matches(allowlist, place):
+                if rule in (allowlist.get("targetrules") or [rule]) and self._matches(allowlist, place):
                     return True
         return False
 
@@ -80,7 +83,7 @@ class Allowlists:
         excluded = {"file": place.path, "line": place.text, "secret": place.value}
         for used in self._baseline.get("filters_used", ()):
             subject = excluded.get(used["path"].removeprefix("detect_secrets.filters.regex.should_exclude_"))
-            if subject and _any_found(used["pattern"], subject):
+            if subject and self._any_found(used["pattern"], subject):
                 return True
         whole = _sha1(place.value)
         for entry in self._baseline.get("results", {}).get(place.path, ()):
@@ -90,6 +93,37 @@ class Allowlists:
             on_line = entry.get("line_number") in _first_lines(place)
             if entry["hashed_secret"] == whole or (on_line and entry["hashed_secret"] in _partial(place)):
                 return True
+        return False
+
+    def _matches(self, allowlist: dict[str, Any], place: Place) -> bool:
+        subject = _subject(place, allowlist.get("regextarget", ""))
+        results = []
+        if commits := _listed(allowlist.get("commits")):
+            results.append(place.commit in map(str.lower, commits))
+        if paths := allowlist.get("paths"):
+            results.append(self._any_found(paths, place.path))
+        if regexes := allowlist.get("regexes"):
+            results.append(self._any_found(regexes, subject))
+        if stopwords := _listed(allowlist.get("stopwords")):
+            results.append(any(word.lower() in place.value.lower() for word in stopwords))
+        needs_all = allowlist.get("condition", "").upper() in ("AND", "&&")
+        return bool(results) and all(results) if needs_all else any(results)
+
+    def _any_found(self, patterns: str | list[str], subject: str) -> bool:
+        # Unlike `re`, it can be given a time limit.
+        import regex  # type: ignore[import-untyped, unused-ignore]
+
+        for one in _listed(patterns):
+            started = time.monotonic()
+            if self._seconds_left <= 0:
+                raise TimeoutError
+            try:
+                if regex.search(one, subject, timeout=self._seconds_left):
+                    return True
+            except regex.error as error:
+                raise ValueError(error) from None
+            finally:
+                self._seconds_left -= time.monotonic() - started
         return False
 
     @cached_property
@@ -137,33 +171,18 @@ def _allowlists(owner: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from found if isinstance(found, list) else [found]
 
 
-def _matches(allowlist: dict[str, Any], place: Place) -> bool:
-    subject = place.value if allowlist.get("regextarget", "") in ("", "secret") else place.text
-    results = []
-    if commits := _listed(allowlist.get("commits")):
-        results.append(place.commit in map(str.lower, commits))
-    if paths := allowlist.get("paths"):
-        results.append(_any_found(paths, place.path))
-    if regexes := allowlist.get("regexes"):
-        results.append(_any_found(regexes, subject))
-    if stopwords := _listed(allowlist.get("stopwords")):
-        results.append(any(word.lower() in place.value.lower() for word in stopwords))
-    needs_all = allowlist.get("condition", "").upper() in ("AND", "&&")
-    return bool(results) and all(results) if needs_all else any(results)
-
-
 def _listed(value: str | list[str] | None) -> list[str]:
     """One string stands for a list of one. Taken letter by letter, it would allow nearly anything."""
     return [value] if isinstance(value, str) else value or []
 
 
-def _any_found(patterns: str | list[str], subject: str) -> bool:
-    import regex  # type: ignore[import-untyped, unused-ignore]  # Unlike `re`, it can be given a time limit.
-
-    try:
-        return any(regex.search(form, subject, timeout=_PATTERN_SECONDS) for form in _listed(patterns))
-    except regex.error as error:
-        raise ValueError(error) from None
+def _subject(place: Place, target: str) -> str:
+    """What gitleaks tries an allowlist's patterns on. Its `match` is the value with its name."""
+    if target != "match":
+        return place.text if target == "line" else place.value
+    before, _, after = place.text.partition(place.value)
+    name = re.search(r"[\w.-]+\W{1,12}\Z", before[-120:])
+    return (name[0] if name else "") + place.value + after[:1]
 
 
 def _first_lines(place: Place) -> tuple[int, ...]:

@@ -18,7 +18,8 @@ _TOKEN = pattern(rf"(?:api ?key|(?:api|auth|access|bearer|refresh|bot|admin|priv
 _ANY_TOKEN = pattern(rf"(?:token|key){_ENDING}")
 _OF_A_SERVICE = pattern(r"\b(?:db|database|datasource|smtp|mail|redis|mysql|postgres\w*|ldap)\b")
 _NOT_THE_SECRET = pattern(
-    r"\b(?:public|publishable|browser|storefront|vite|react app|site|search|anon|[cx]srf|page|existing"
+    r"\b(?:(?:browser|storefront|site|search|page)(?!.*(?:pass|pwd|secret))"
+    r"|public|publishable|vite|react app|anon|[cx]srf|existing"
     r"|hash|hashed|encrypted|sealed|checksum|example|sample|fake|dummy|mock|test|demo|err|error|invalid"
     r"|unusable|enc|cipher|client token)\b"
 )

@@ -8,6 +8,8 @@ from adversarial_gate.secrets.spans import Grade, Span
 
 SETTING = "setting"
 """The kind of a value that is masked only because of the file that it is in."""
+LOGIN = "credential-file"
+"""The kind of the password or key for which a file exists."""
 
 _SETTINGS_FILE = r"""\.env([._-][^/]*)? | [^/]+\.env | \.dev\.vars | kubeconfig | \.kube/config
     | [^/]*\.(tfstate|tfstate\.backup) | \.?credentials\.json | \.htpasswd
@@ -21,10 +23,12 @@ _NOT_CREDENTIALS = (
     r"(^|[._-])(example|sample|template|tmpl|tpl|dist|schema)(\.env)?$"
     r"|\.(py|[cm]?[jt]s|go|rb|php|md|(ba|z|k|fi)?sh|ps1|bat|cmd)$"
 )
-_LINE = r"(?m)^[ \t\ufeff]*+(?:[#;]+[ \t]*)?(?P<rest>[^\r\n]*[^\s])"
+_LINE = r"(?m)^[ \t\ufeff]*+(?:[#;]++[ \t]*+)?(?P<rest>[^\r\n]*[^\s])"
 _STRUCTURE = r"-----[A-Z ]+-----|\[[\w .-]{1,40}\]|\W+"
 _NAME = r"""(?:export[ ]|-[ ])?["']?(?P<name>[A-Za-z_][\w.-]{0,60})["']?[ \t]*(?:=(?!=)|:(?=\s|$))[ \t]*"""
 _REFERENCE = r"""["']?(?:\$\((?!echo|printf)[a-z][a-z ./_-]*\)|\$\{\w+\}|true|false)["']?,?|\W*"""
+_SCRIPT = r"\A#!|(?m:^[ \t]*+[^#\s].*?(?: --?[a-z]| \| | && |\$\(|://))"
+"""A file of commands may be named after secrets too, and a reviewer has to see what it runs."""
 _LONGEST_WORD = 300
 _PGPASS = r"(?m)^(?!#)(?:(?:\\.|[^:\\\n])*:){4}([^\r\n]+)"
 
@@ -49,18 +53,15 @@ def find(path: str, text: str, scanned: list[Span]) -> Iterator[Span]:
     yield from _values(text, has_names=not _is_named(path, _KEY_FILE))
     for start, end in _logins(path, text, scanned):
         if password_grade(text[start:end]) and not is_placeholder(text[start:end]):
-            yield Span(start, end, "credential-file", Grade.LIKELY)
+            yield Span(start, end, LOGIN, Grade.LIKELY)
 
 
 def _under_telling_path(path: str, text: str) -> Iterator[Span]:
     """A list of logins such as `sasl_passwd`, or the one word in `db/password.txt` or `secrets/db`."""
     *_, folder, name = f"/{path}".split("/")
-    if (
-        name.endswith(("passwd", "passwords", "secrets"))
-        and "." not in name[1:]
-        and not text.startswith("#!")
-    ):
-        yield from _values(text, has_names=True)
+    if name.endswith(("passwd", "passwords", "secrets")) and "." not in name[1:]:
+        if not re.search(_SCRIPT, text):
+            yield from _values(text, has_names=True)
     elif len(text) <= _LONGEST_WORD and (word := re.fullmatch(r"[\s\ufeff]*(\S+)\s*", text)):
         from adversarial_gate.secrets.names import is_telling
 
@@ -105,4 +106,5 @@ def _logins(path: str, text: str, scanned: list[Span]) -> list[tuple[int, int]]:
     if _is_named(path, _LOGIN_FILE):
         return [(span.start, span.end) for span in scanned if span.kind.endswith(("password", "generic-key"))]
     alone = re.fullmatch(r"\s*(\S{8,1000})\s*", text)
-    return [alone.span(1)] if alone and _is_named(path, _KEY_FILE) and "pub" not in path.lower() else []
+    is_public = "pub" in path.rpartition("/")[2].lower()
+    return [alone.span(1)] if alone and _is_named(path, _KEY_FILE) and not is_public else []

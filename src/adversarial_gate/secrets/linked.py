@@ -25,6 +25,7 @@ _LINK = pattern(
 _BRACKETED = pattern(r"(?:(?:qq?|%[qQ]?|~[sS])[({\[]|\[\[|\$\$)(?P<value>[^\n$]{3,200}?)(?:[)}\]]|\$\$)")
 _WORD = pattern(r"\S{3,300}+")
 _REST_OF_SETTING = pattern(r"(?![\[{])[^\r\n]{0,300}?(?=[ \t]*(?:[\r\n]| #))")
+_PHRASE = pattern(r"\S*[^\s;&|](?: +\w[^\s;&|<>$`/]*)*")
 _END_OF_PHRASE = pattern(
     r"""[ \t]*(?:[\r\n#|\\\]-]|//|[\w.-]{1,40}[:=]|\([^\n()]{0,80}\)\W?\r?\n)|["'`<.,;&)}]"""
 )
@@ -91,7 +92,9 @@ def _unquoted(text: str, name: Name, link: re.Match[str], is_settings: bool) -> 
     if not (is_settings or link["scheme"] or is_instruction or _is_in_text(layout.before(text, start))):
         return None
     is_setting = is_settings and link["sign"] in ("=", ":=", "?=", ":") and not before.strip(" \t-\ufeff")
-    if is_setting and name.tells is not Tells.CREDENTIALS and (rest := _REST_OF_SETTING.match(text, start)):
+    rest = _REST_OF_SETTING.match(text, start) if is_setting and name.tells is not Tells.CREDENTIALS else None
+    # In a script, a command may follow the assignment, and a reviewer has to see that.
+    if rest and (link[0] != "=" or _PHRASE.fullmatch(rest[0])):
         return rest.end(), True
     end = end_of_word(text, name, start)
     if is_setting or link[0] == "=" or name.text.startswith("-"):

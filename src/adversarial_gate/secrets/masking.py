@@ -4,6 +4,7 @@ import contextlib
 import re
 import threading
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from adversarial_gate.secrets import credentials, engine
 from adversarial_gate.secrets.credentials import is_credential_file
@@ -12,7 +13,7 @@ from adversarial_gate.system import sealed
 from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import digest
-from adversarial_gate.system.tree import Entry
+from adversarial_gate.system.tree import SYMLINK, Entry
 
 __all__ = ["MASK", "Secrets", "holds_settings", "is_credential_file", "scanner_version"]
 
@@ -71,10 +72,13 @@ class Secrets:
         """A file's text without its secrets, line for line. A credential file loses every value."""
         return self.mask(hide(text, self.spans(entry, text, path)))
 
-    def scrub(self, text: str) -> str:
-        """Free text without its secrets, whether or not they were seen before."""
+    def scrub(self, text: str, *, keep_unnamed: bool = False) -> str:
+        """Free text without its secrets, whether or not they were seen before.
+
+        A model that saw only masked code made up any id or hash in its answer, or took it from a path.
+        """
         with self._lock:
-            spans = _scan(text)
+            spans = [span for span in _scan(text) if not (keep_unnamed and span.kind == UNNAMED)]
             self._learn(text, spans)
         return self.mask(hide(text, spans))
 
@@ -103,7 +107,7 @@ class Secrets:
                 spans = _scan(text, is_settings)
                 if len(spans) <= _MOST_VALUES:
                     shard[key] = self._unsaved.setdefault(name, {})[key] = spans
-            if by_path := list(credentials.find(path, text, spans)):
+            if entry.mode != SYMLINK and (by_path := list(credentials.find(path, text, spans))):
                 spans = in_order([*spans, *by_path])
             self._learn(text, spans)
             return spans
@@ -133,9 +137,10 @@ class Secrets:
         return {value for word in self._index.keys() & words for value in self._index[word]}
 
     def _learn(self, text: str, spans: list[Span]) -> None:
-        for span in sorted(spans, key=lambda span: -span.grade)[:_MOST_VALUES]:
-            value = text[span.start : span.end]
-            if value in self._values or not _is_distinctive(value, span):
+        surest = sorted(spans, key=lambda span: -span.grade)
+        values = (value for span in surest if _is_distinctive(value := text[span.start : span.end], span))
+        for value in islice(values, _MOST_VALUES):
+            if value in self._values:
                 continue
             self._values.add(value)
             # Wherever the value stands, one of these four slices is an aligned word of the text. So
@@ -154,6 +159,8 @@ def _is_distinctive(value: str, span: Span) -> bool:
         from adversarial_gate.secrets.values import is_random
 
         return len(value) >= 2 * _SHORTEST and is_random(value)
+    if span.kind == "password" and re.fullmatch(r"[a-z ]{20,}", value):
+        return True  # It is a passphrase.
     return span.grade > Grade.POSSIBLE or not re.fullmatch(r"[^\d!#$%&*@^]{0,19}|[A-Za-z_.]+|\D* \D*", value)
 
 

@@ -32,7 +32,7 @@ _PUBLIC_SETTINGS = pattern(
     r"(?i)auth_?domain|messaging_?sender|firebaseapp|firebaseConfig|mobilesdk_app_id|current_key|gcm_\w*sender"
     r"|maps/api/js|android\.geo|NREUM|nr-data\.net|docsearch|indexName|datadogRum"
     r"|algolia|amplitude|bugsnag|mixpanel|rollbar|honeybadger|posthog|storefront|contentful"
-    r"|\bpublic\b(?! \w+ )|<script"
+    r"""|\bpublic["']? ?[:=]|(?://|#) public\b(?! \w+ )|<script"""
 )
 _PUBLIC_NAME = pattern(r"(?i)(?:api|license|current|client|access)[_-]?(?:key|token)\W{1,8}$")
 _NOT_LIVE = pattern(r"(?i)(?:\bexamples?\W{0,2}:|\be\.g\.|@example\s)[^\n]*\Z|encrypted_?(?:data|env)\W?:")

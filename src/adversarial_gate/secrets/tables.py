@@ -10,7 +10,7 @@ from adversarial_gate.system.patterns import pattern
 
 _HEADINGS = pattern(r"""[\w\s"'`*/()|,;.#\ufeff-]++""")
 _SQL_COLUMNS = pattern(r"""\(([\w\s,`"\[\]]++)\)\s*(?i:(values)|from stdin;\r?\n)""")
-_SQL_TOKEN = pattern(r"""'(?:[^'\\]|\\.|'')*+'|"[^"\n]*+"|[(),;]|\w+""")
+_SQL_TOKEN = pattern(r"""'(?:[^'\\]|\\.|'')*+'|"[^"\n]*+"|[(),;']|\w+""")
 _HTML_TOKEN = pattern(r"<tr\b|<th\b|</table|<td\b[^<>]*+>(?:\s*+<(?!t[rhd])\w[^<>]*+>){0,3}\s*+([^<\r\n]*)")
 _MOST_BRACKETS = 5
 
@@ -95,7 +95,7 @@ def _inserted(text: str, at: int, index: int) -> Iterator[Range]:
     depth = place = 0
     for token in _SQL_TOKEN.finditer(text, at):
         sign = token[0][0]
-        if sign == ";" or depth > _MOST_BRACKETS or (depth <= 0 and sign not in "(,"):
+        if token[0] in (";", "'") or depth > _MOST_BRACKETS or (depth <= 0 and sign not in "(,"):
             return
         if sign in "()":
             depth += 1 if sign == "(" else -1
