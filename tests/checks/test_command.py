@@ -328,3 +328,12 @@ def test_results_are_stored_until_the_linter_or_any_file_changes(bare):
     assert (runs(), runs()) == (2, 2)
     executable(bare.bin / "tool", f"echo >>{log}; exit 127")
     assert (runs(), runs()) == (3, 4)
+
+
+def test_an_old_error_excuses_no_new_one_that_is_hard_to_read(bare):
+    old = "echo 'old.py(1,1): error TS1: old'"
+    routed = shell(f"{old}; [ ! -e 'app/(shop)' ] || echo 'app/(shop)/a.py(1,1): error TS2: new'; exit 1")
+    change(bare, {"old.py": "x\n"}, {"app/(shop)/a.py": "y\n"})
+    assert [hit.path for hit in check(bare, **routed)[0]] == ["app/(shop)/a.py"]
+    hits, gaps = check(bare, **shell(f"{old}; [ ! -e app ] || echo The schema is invalid; exit 1"))
+    assert hits == [] and "The schema is invalid" in gaps[0].cause

@@ -99,8 +99,19 @@ class _Lint:
             yield from self._as_hits(new, problems)
         elif _STOPPED in now.output:
             raise Incomplete(f"{self.name} stopped at an old error: {self._excerpt(now)}", "Fix that error.")
-        if now.code and not before.code and not new:
+        elif now.code and not before.code:
             yield self._failure(now, "")
+        elif now.code and (remarks := self._new_remarks(before, now, problems)):
+            said = self.context.secrets.scrub(min(remarks))[:300]
+            cause = f"{self.name} fails on the base too, and now also says this, at no line: {said}"
+            raise Incomplete(cause, "Make it pass, or have it print path:line: message.")
+
+    def _new_remarks(self, before: Outcome, now: Outcome, problems: list[Diagnostic]) -> set[str]:
+        """An old problem doesn't excuse a new failure that names no place."""
+        remarks = diagnostics.remarks(now.output) - diagnostics.remarks(before.output)
+        shown = {part for one in problems for part in (one.path, one.text)}
+        code = "\n".join(file.new_text for file in self.change.files if file.path in shown)
+        return {line for line in remarks if line not in code and not any(part in line for part in shown)}
 
     def _by_status(self, now: Outcome) -> Iterator[Hit]:
         """For a tool that doesn't say where the fault is."""

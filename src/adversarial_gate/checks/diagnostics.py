@@ -10,7 +10,7 @@ _ON_ONE_LINE = (
     re.compile(
         r"\s*(?P<path>[^:]+):(?:cell \d+:)?(?P<line>\d+)(?::\d+)*:?\s+(?:- )?(?P<text>\S.*)"
     ),  # gcc, most
-    re.compile(r"(?P<path>[^:(]+)\((?P<line>\d+)(?:,\d+)*\): ?(?P<text>.+)"),  # tsc, MSVC
+    re.compile(r"(?P<path>[^:]+?)\((?P<line>\d+)(?:,\d+)*\): ?(?P<text>.+)"),  # tsc, MSVC
     re.compile(
         r"::\w+ .*?file=(?P<path>[^,]+),line=(?P<line>\d+).*?::(?P<text>.+)"
     ),  # Tools that detect Actions
@@ -68,6 +68,11 @@ def mentions(output: str, is_file: Callable[[str], bool]) -> list[Diagnostic]:
     return found
 
 
+def remarks(output: str) -> set[str]:
+    """The lines that say something of their own. Code is indented, and places and totals have digits."""
+    return {line.strip() for line in output.split("\n") if line[:1].isalpha() and not re.search(r"\d", line)}
+
+
 def _located(output: str) -> Iterator[tuple[str, int, str]]:
     above, heading, script = "", "", ("", 0)
     for line in output.split("\n"):
@@ -83,7 +88,7 @@ def _located(output: str) -> Iterator[tuple[str, int, str]]:
         elif match := next(filter(None, (form.match(line) for form in _ON_ONE_LINE)), None):
             yield match["path"], int(match["line"]), match["text"]
         elif line[:1].strip():
-            heading = line
+            heading = line.removesuffix(":")
         above = line
 
 
