@@ -106,7 +106,7 @@ def test_the_key_follows_only_the_rules_that_apply(rules_of):
 @pytest.mark.parametrize(
     ("front", "expected"),
     [
-        ("globs: *.js, src/**/*.{c,h}", ("*.js", "src/**/*.c", "src/**/*.h")),
+        ("globs: *.js, src/**/*.{c,h}", ("*.js", "src/**/*.{c,h}")),
         ('globs: ["a/*", "b c/*"]  # Why.', ("a/*", "b c/*")),
         ("paths: [\n  'a/*',\n  '*.[ch]'\n]", ("a/*", "*.[ch]")),
         ('paths:\n- "a/*"\n- b/*\nother: c', ("a/*", "b/*")),

@@ -11,8 +11,6 @@ _FRONT_MATTER = pattern(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)")
 _FIELD = pattern(r"^(\w+):(.*(?:\n[-\s\]].*)*)", re.MULTILINE)
 _COMMENT = pattern(r"(^|\s)#.*", re.MULTILINE)
 _GLOB = pattern(r"""(?:\{[^{}]*\}|[^,"'\n{])+""")
-_BRACES = pattern(r"\{([^{}]*)\}")
-_MOST_GLOBS = 1000
 _CODE = pattern(r"^ *(```|~~~)(?s:.*?)^ *\1|`[^`\n]*`", re.MULTILINE)
 _IMPORT = pattern(r"(?<![^\s(*])@((?:\\ |[^\s)*#])+)")
 
@@ -36,7 +34,7 @@ def globs(text: str) -> tuple[str, ...] | None:
     if listed.startswith("["):
         listed = listed[1:].removesuffix("]")
     items = (item.strip().removeprefix("- ").strip() for item in _GLOB.findall(listed))
-    if patterns := _expanded([item for item in items if item not in ("", "-", "null")]):
+    if patterns := tuple(item.replace("\\", "/") for item in items if item not in ("", "!", "-", "null")):
         return patterns
     # With no description either, Cursor loads a rule only when a person asks for it.
     manual = fields.get("alwaysApply", "").lower() == "false" and not fields.get("description")
@@ -45,17 +43,4 @@ def globs(text: str) -> tuple[str, ...] | None:
 
 def imports(text: str) -> list[str]:
     """The paths that follow an `@`, outside code."""
-    return [name.replace("\\ ", " ").rstrip(".,;:") for name in _IMPORT.findall(_CODE.sub("", text))]
-
-
-def _expanded(patterns: list[str]) -> tuple[str, ...]:
-    """`*.{js,ts}` as `*.js` and `*.ts`."""
-    done: list[str] = []
-    while patterns and len(done) < _MOST_GLOBS:
-        glob = patterns.pop(0)
-        if braces := _BRACES.search(glob):
-            start, end = glob[: braces.start()], glob[braces.end() :]
-            patterns[:0] = [start + choice.strip() + end for choice in braces[1].split(",")]
-        elif glob.strip("!"):
-            done.append(glob.replace("\\", "/"))
-    return tuple(done)
+    return [name.replace("\\ ", " ").rstrip(".,;:!?") for name in _IMPORT.findall(_CODE.sub("", text))]

@@ -1,11 +1,12 @@
-"""Path patterns, with the meaning that they have in .gitignore."""
+"""Path patterns, with the meaning that they have in .gitignore, and with braces as in a shell."""
 
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
+_MOST_SPELLINGS = 1000
 _APART = ""
 """Stands between joined lists. Config can't hold an empty pattern."""
 
@@ -17,7 +18,9 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     lists = (some for real, some in itertools.groupby(patterns, key=_APART.__ne__) if real)
-    specs = [GitIgnoreSpec.from_lines([_composed(p).removeprefix("./") for p in some]) for some in lists]
+    specs = [
+        GitIgnoreSpec.from_lines([one for pattern in some for one in _spellings(pattern)]) for some in lists
+    ]
     return lambda path: any(spec.match_file(_composed(path)) for spec in specs)
 
 
@@ -25,6 +28,9 @@ def validate(key: str, patterns: tuple[str, ...]) -> None:
     """A Windows path is a valid pattern that matches nothing, so a private folder would be sent."""
     if wrong := next((p for p in patterns if re.search(r"\\(?![#!\[\] ?])", p)), None):
         raise ValueError(f"`{key}` has the pattern `{wrong}`. Write folders with `/`, on Windows too.")
+    if wrong := next((p for p in patterns if re.search(r"^\s|^[^{]*, ", p)), None):
+        advice = "List each path apart, and write a space that belongs to a name as `\\ `."
+        raise ValueError(f"`{key}` has the pattern `{wrong}`. {advice}")
     if wrong := next((p for p in patterns if not is_valid(p)), None):
         raise ValueError(f"`{key}` has the invalid pattern `{wrong}`. Write a bracket as `\\[` or `\\]`.")
 
@@ -47,6 +53,22 @@ def either(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
 def selected(path: str, include: tuple[str, ...], exclude: tuple[str, ...] = ()) -> bool:
     """With nothing to include, every path is included."""
     return (not include or matcher(include)(path)) and not matcher(exclude)(path)
+
+
+def _spellings(pattern: str) -> Iterator[str]:
+    """All that a person may mean: `*.{js,ts}` is two patterns, and `app/[id]` may be a folder's name."""
+    pending = [_composed(pattern).removeprefix("./")]
+    for _ in range(_MOST_SPELLINGS):
+        if not pending:
+            return
+        one = pending.pop()
+        yield one
+        if braces := re.search(r"\{([^{}]*,[^{}]*)\}", one):
+            start, end = one[: braces.start()], one[braces.end() :]
+            pending += filter(None, (start + choice.strip() + end for choice in braces[1].split(",")))
+        elif "[" in one:
+            yield re.sub(r"(?<!\\)([\[\]])", r"\\\1", one)
+    raise ValueError("it has too many choices")
 
 
 def _composed(text: str) -> str:
