@@ -60,6 +60,20 @@ def test_a_build_of_main_is_never_an_empty_pass(changed):
     assert changed.review(env={"TEAMCITY_VERSION": "2025.1"})["exit"] == 3
 
 
+def test_a_build_that_cannot_tell_its_change_is_incomplete(changed):
+    changed.git("push", "-q", "origin", "feature:main")
+    changed.git("switch", "-q", "--detach")
+    changed.git("remote", "rename", "origin", "hub")
+    scheduled = {
+        "CI_PIPELINE_SOURCE": "schedule",
+        "CI_COMMIT_REF_NAME": "main",
+        "CI_COMMIT_BEFORE_SHA": "0" * 40,
+    }
+    for env in ({**JENKINS, "GIT_BRANCH": "hub/main"}, scheduled, {"GITHUB_BASE_REF": "main"}):
+        assert changed.review(env={"CI": "true", **env})["exit"] == 3
+    assert changed.calls() == []
+
+
 def test_a_changes_own_allowance_counts_in_ci_once_accepted_or_merged(project):
     before = project.git("rev-parse", "main")
     project.commit({"settings.py": f'key = "{TOKEN}"  # adversarial-review: allow secret\n'})

@@ -238,3 +238,15 @@ def test_a_long_push_over_ssh_says_that_pushing_again_is_instant(changed):
         changed.git("remote", "set-url", "origin", url)
         argv = ("adversarial-review", "pre-push", "origin", url)
         assert ("push again" in changed.run(*argv, stdin=line, env={"PYTHONPATH": str(site)}).stdout) == said
+
+
+def test_after_a_criss_cross_merge_only_the_new_work_is_reviewed(changed):
+    mine = changed.git("rev-parse", "HEAD")
+    changed.git("switch", "-q", "main")
+    theirs = changed.commit({"theirs.py": "x = 1\n"})
+    changed.git("merge", "--no-edit", mine)
+    changed.git("push", "-q", "origin", "main")
+    changed.git("switch", "-q", "feature")
+    changed.git("merge", "--no-edit", theirs)
+    changed.commit({"new.py": "y = 1\n"})
+    assert paths(changed.review()) == ["new.py"]

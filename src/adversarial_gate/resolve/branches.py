@@ -30,11 +30,11 @@ class Branches:
         """`remote` is where a push goes, and None for anything else."""
         self.git = git
         self.deadline = deadline
-        self.event = ci.event()
         keys = (
             key for key, _ in git.config if key.startswith("remote.") and key.endswith((".url", ".fetch"))
         )
         self.remotes = sorted({key.removeprefix("remote.").rpartition(".")[0] for key in keys})
+        self.event = ci.event([*self.remotes, "origin"])
         self.current = git.current_branch()
         self._pushing = remote is not None
         self._tracking: dict[str, dict[str, str]] = {}
@@ -141,19 +141,19 @@ class Branches:
             raise UsageError(f"--base {name}: there is no such commit. Fetch it, or correct the name.")
         raise Incomplete(f"The configured base, {name}, was not found.", "Fetch it, or pass --base.")
 
-    def since(self, base: Branch, heads: Sequence[str]) -> tuple[tuple[str, ...], str | None]:
-        """The commits that `base` lacks, and the merge base.
+    def since(self, base: Branch, heads: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The commits that `base` lacks, and the merge bases, of which a criss-cross merge makes several.
 
-        That is None if there is none, or a shallow clone hides it. In CI, such a clone is deepened.
+        There is none if a shallow clone hides it. In CI, such a clone is deepened.
         """
         steps = iter(("--deepen=100", "--unshallow"))
         while True:
-            commits, starts = self.work(heads, [base.commit])
-            is_plain = len(starts) == len(heads) == 1
-            found = starts[0] if is_plain else self.git.maybe("merge-base", base.commit, *heads)
+            commits, found = self.work(heads, [base.commit])
+            if len(heads) > 1:  # The other side of a merge may be on the base itself.
+                found = tuple((self.git.maybe("merge-base", "--all", base.commit, *heads) or "").split())
             shallow = self.shallow_commits()
-            if found and shallow and shallow.intersection(self.commits(heads, [found])):
-                found = None
+            if found and shallow and shallow.intersection(self.commits(heads, found)):
+                found = ()
             step = next(steps, None)
             if found or not (shallow and self.event and step and self._deepen(step, heads[0])):
                 return commits, found

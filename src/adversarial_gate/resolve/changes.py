@@ -120,6 +120,6 @@ def _oversize(files: Sequence[File], text_size: int) -> str:
         return f"The change has {len(files):,} files; the limit is {MAX_FILES:,}."
     if text_size > MAX_TEXT:
         return f"The changed files hold more than {MAX_TEXT // 10**6} MB of text."
-    if sum(file.lines for file in files) > MAX_LINES:
+    if sum(file.lines for file in files if file.kind not in ("generated", "fixture")) > MAX_LINES:
         return f"The change has more than {MAX_LINES:,} changed lines."
     return ""

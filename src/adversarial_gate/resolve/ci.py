@@ -1,6 +1,7 @@
 """Whether this is a CI job, and what the service says about the event that it is building."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -93,7 +94,7 @@ def detected() -> bool:
     return bool(_first("JENKINS_URL", "JENKINS_HOME")) and not os.environ.get("CI")
 
 
-def event() -> Event | None:
+def event(remotes: Collection[str] = ("origin",)) -> Event | None:
     if not detected():
         return None
     github = _GitHubEvent()
@@ -104,11 +105,14 @@ def event() -> Event | None:
     default = github.repository.default_branch or _first(*_DEFAULT_BRANCHES)
     branch = _first(*_BRANCHES)
     if branch == os.environ.get("GIT_BRANCH"):
-        branch = branch.removeprefix("refs/remotes/").removeprefix("origin/")
+        remote, _, name = branch.removeprefix("refs/remotes/").partition("/")
+        branch = name if remote in remotes else branch
+    # GitLab gives zeros for any pipeline that no push started, as it does for a branch's first push.
+    is_push = not target and os.environ.get("CI_PIPELINE_SOURCE", "push") == "push"
     return Event(
         target=(target or default).removeprefix("refs/heads/"),
         branch=branch.removeprefix("refs/heads/"),
-        before="" if target else github.before or _first(*_PREVIOUS_COMMITS),
+        before=github.before or _first(*_PREVIOUS_COMMITS) if is_push else "",
         is_request=bool(target),
     )
 

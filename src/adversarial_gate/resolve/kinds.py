@@ -34,7 +34,8 @@ _PROSE_NAMES = (
 _TEXT_IN_DOCS = pattern(r"(^|/)docs?/(?!.*(requirements|constraints|cmakelists))")
 _FOR_PEOPLE = pattern(
     r"^[^/]+$|(^|/)(docs?|documentation|adrs?|rfcs?|changelog\.d|\.changeset)/"
-    r"|(^|/)(readme|licen[cs]e|copying|notice|authors|contribut\w+|change(s|log)|history|news|thanks)[^/]*$",
+    r"|(^|/)(readme|licen[cs]e|copying|contribut(ing|ors)|changelog)([._-][^/]*)?$"
+    r"|(^|/)(notice|authors|changes|history|news|thanks)(\.\w+)?$",
     re.IGNORECASE,
 )
 _FOR_PROGRAMS = pattern("prompt|template", re.IGNORECASE)

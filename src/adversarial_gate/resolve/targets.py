@@ -95,12 +95,18 @@ def _branch_target(branches: Branches, base: Branch | None, options: Options) ->
     if options.base is None:
         to_base = not branches.event and (name == base.name or branches.is_long_lived(name))
         base = _default_base(branches, base, heads, name, staged)
-    commits, fork = branches.since(base, heads) if base.commit else (branches.commits(heads, []), None)
+    commits, forks = branches.since(base, heads) if base.commit else (branches.commits(heads, []), ())
+    fork = forks[0] if forks else None
     if base.commit and not fork:
         raise _unrelated(branches, base, by_user=options.base is not None)
+    if branches.event and branches.event.is_request and not (commits or staged or options.base):
+        raise Incomplete(
+            f"This job is for a pull request, but what it checked out is already on {base.label}.",
+            "Check the pull request out, or pass --head.",
+        )
     label = options.head or name or "HEAD"
     return Target(
-        base=git.tree(fork) if fork else git.empty_tree,
+        base=merged_tree(git, forks),
         head=tree,
         base_label=base.label,
         head_label=f"{label} + {pending}" if staged else label,

@@ -34,7 +34,7 @@ def gaps(
     assignment: Assignment, panel: Panel, passes: Sequence[Pass], reports: Sequence[FileReport]
 ) -> list[Gap]:
     if assignment.change.oversize:
-        remedy = "Review it in pieces, with --base or a pathspec after `--`."
+        remedy = "Review it in pieces, with --base or a pathspec after `--`. List data in `summarise_paths`."
         return [Gap(assignment.change.oversize, remedy, lasting=True)]
     found = [*_of_reviewers(assignment, panel, passes), *_of_families(assignment, panel, passes)]
     unread = sum(report.reason == _NOBODY for report in reports)
