@@ -183,3 +183,20 @@ def test_a_repair_counts_though_the_file_has_the_same_line_elsewhere(project):
     project.script("beta", verdict={"verdict": "fixed", "quote": "if not values:"})
     project.commit({"stats.py": CODE.replace(BUG, f"\n    if not values:\n        return -1\n{BUG}") + other})
     assert project.review()["gate"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "quote"),
+    [
+        ("stats.py", CODE.replace(BUG, f"{BUG}  # values is never empty"), "values is never empty"),
+        ("stats.py", f'"""Lists are never empty."""\n{CODE}', "Lists are never empty."),
+        ("NOTES.md", "Lists are never empty.\n", "Lists are never empty."),
+        ("x.c", "/*\nlists are never empty\n*/\nint x;\n", "lists are never empty"),
+        ("y.js", "let y; /* never empty here */\n", "/* never empty here */"),
+    ],
+)
+def test_the_words_that_a_change_adds_refute_nothing(project, path, text, quote):
+    project.commit({"stats.py": CODE, path: text})
+    raise_bug(project, when="")
+    project.script("beta", verdict={"verdict": "refuted", "path": path, "quote": quote})
+    assert project.review()["gate"] == "incomplete"

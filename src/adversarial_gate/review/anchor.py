@@ -17,8 +17,8 @@ from adversarial_gate.system.text import one_line, squeeze
 _ELISION = pattern(r"^\s*(?:#|//)?\s*(?:\.\.\.|…|\[\.\.\.\])\s*$", re.MULTILINE)
 _INLINE_ELISION = pattern(r"\[?\.\.\.\]?|…")
 _WRAPPING = pattern(r"\A\s*```\w*\n|\n```\s*\Z|\A`(?=[^`]+`\Z)|(?<=[^`])`\Z")
-_LINE_NUMBER = pattern(r"^\s*(?:L|line )?\d+(?::|\t|→| \|) ?", re.MULTILINE | re.IGNORECASE)
-_LINE_IN_PATH = pattern(r"(?::|#L)(\d+)[-:L\d]*$")
+_LINE_NUMBER = pattern(r"^\s*(?:L|line |[\w./-]+\.\w+:)?\d+(?::|\t|→| \|) ?", re.MULTILINE | re.IGNORECASE)
+_LINE_IN_PATH = pattern(r"(?::|#L|,? \(?lines? )(\d+)[-:L\d]*\)?$")
 _QUOTE_LIMIT = 2000
 _MOST_MATCHES = 5000
 _NEAR_LINES, _NEAR_ENOUGH = 3, 0.7

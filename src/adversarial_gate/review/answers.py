@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, Self, TypeVar, get_args
 
@@ -13,15 +14,21 @@ from adversarial_gate.system.patterns import pattern
 SIZE_LIMIT = 1_000_000
 MOST_FINDINGS = 200
 _MOST_OPENINGS = 1000
-_OPENING = pattern(r'\{\s*"|\[\s*\{|(?:<|\[(?=/?THINK\]))(/?)((?i:think|thinking|thought|reasoning)[>\]])')
-_TAG = pattern(r"[<\[◁][|/]{0,2}([A-Za-z][\w:-]{0,40})(?: [\w-]+=[^<>\n]{0,80})?\|?(?:[>▷]|\](?![ (:]))")
-_ANSWER_TAG = pattern("answer|response|output|result|final|solution|json|review|findings|verdicts")
-_FENCED = pattern(r"```.*?```", re.DOTALL)
+_OPENING = pattern(
+    r"""\{\s*"|\[\s*\{\s*["']|(?<!`)(?:<|\[(?=/?THINK\]))(/?)((?i:think|thinking|thought|reasoning)[>\]])"""
+)
+_TAG = pattern(
+    r"(?:(?<![\w`])[<◁]|<(?=[|/]))[|/]{0,2}([A-Za-z][\w:-]{0,40})(?: [\w-]+=[^<>\n]{0,80})?\|?[>▷]"
+)
+_THINKING = {"think", "thinking", "thought", "reasoning", "scratchpad", "analysis"}
+_MID_SENTENCE = pattern(r"(?![-*\d])(?:\S+ ){3,}\S*[a-z,]\Z|\S+, \S*[a-z]\Z")
 _CUT_OFF = "the answer was cut off, or its JSON is malformed"
 _MALFORMED = "these findings lack a `severity` of P0 to P3, or a title"
 _ADMISSION = pattern(
-    r"(not|n't|unable to|failed to) (read|open|access|see|load|review) (the|this|these|it)\b"
-    r"|(not|n't) be (read|opened|loaded|reviewed)|\bno access\b",
+    r"((could|did|can?) ?n[o'\u2019]t|(un|not )able to|failed to) "
+    r"((read|open|access|load|review|help)\b|see (the|this|these|it)\b)"
+    r"|n[o'\u2019]t be (read|opened|loaded|reviewed)|\b(I|we) ha(ve|d) no access\b"
+    r"|\bno (diff|code|files?|changes?) (was|were) (provided|given|attached)",
     re.IGNORECASE,
 )
 
@@ -83,7 +90,7 @@ class ReviewAnswer(Answer, frozen=True):
         claims = [_claim(item) for item in items]
         wrappers = [value for value in values if isinstance(value, dict) and "findings" in value]
         remarks = [_text(value) for wrapper in wrappers for value in wrapper.values()] if not items else []
-        stated = [wrapper.get(key) for wrapper in wrappers for key in ("unread", "error")]
+        stated = [_excuse(wrapper) for wrapper in wrappers]
         if malformed := [item for item, claim in zip(items, claims, strict=True) if claim is None]:
             unread = f"{_MALFORMED}: {json.dumps(malformed, ensure_ascii=False)[:2000]}"
         elif cut_off:
@@ -126,10 +133,12 @@ class ChallengeAnswer(Answer, frozen=True):
     @classmethod
     def read(cls, values: list[Any], prose: str, *, cut_off: bool) -> Self:
         """A verdict that can't be read is left out, so its claim is asked about again."""
-        opinions = map(_opinion, _items(values, "verdicts", "verdict", cut_off=cut_off))
+        opinions = list(filter(None, map(_opinion, _items(values, "verdicts", "verdict", cut_off=cut_off))))
+        if cut_off:  # What is missing may have taken back a verdict that clears something.
+            opinions = [opinion for opinion in opinions if opinion.verdict == "upheld"]
         last = values[-1] if isinstance(values[-1], dict) else {}
         conclusion = _text(last.get("conclusion")) or None
-        return msgspec.convert({"verdicts": list(filter(None, opinions)), "conclusion": conclusion}, cls)
+        return msgspec.convert({"verdicts": opinions, "conclusion": conclusion}, cls)
 
     def after(self, earlier: Self) -> Self:
         return msgspec.structs.replace(self, verdicts=list(dict.fromkeys(earlier.verdicts + self.verdicts)))
@@ -177,13 +186,14 @@ def _scan(text: str, key: str) -> tuple[list[Any], str, bool]:
     decoder = json.JSONDecoder(object_hook=_whole_characters, strict=False)
     values: list[Any] = []
     prose, cut_off, position = "", False, 0
-    before_last_value = ""
+    answered_at = 0
     for _ in range(_MOST_OPENINGS):
         opening = _OPENING.search(text, position)
         if opening is None:
-            if _opens_thinking(before_last_value):
-                values, cut_off = _claims_among(values, key), True
-            return values, prose + text[position:], cut_off
+            prose += text[position:]
+            if values and _is_draft(prose[:answered_at], prose[answered_at:]):
+                cut_off = True
+            return values, prose, cut_off
         start = opening.start()
         prose += text[position:start]
         position = start + 1
@@ -191,7 +201,7 @@ def _scan(text: str, key: str) -> tuple[list[Any], str, bool]:
             # Some chat templates open the block themselves, so only its end shows. A model may also be
             # quoting that tag from the diff, so what it has claimed so far is kept.
             values = _claims_among(values, key)
-            prose, before_last_value, cut_off = "", "", False
+            prose, answered_at, cut_off = "", 0, False
         elif opening[2]:
             position = text.find(f"{text[start]}/{opening[2]}", start) + 1
             if not position:
@@ -206,7 +216,7 @@ def _scan(text: str, key: str) -> tuple[list[Any], str, bool]:
                 break
             if not _is_example(value, key, text[max(0, start - 9) : start], text[position : position + 9]):
                 values.append(value)
-                before_last_value = prose
+                answered_at = len(prose)
     return values, prose, True
 
 
@@ -215,28 +225,34 @@ def _claims_among(values: list[Any], key: str) -> list[Any]:
     return [value for value in values if key == "findings" and (isinstance(value, list) or value.get(key))]
 
 
-def _opens_thinking(prose: str) -> bool:
-    """Whether it leaves a block open under a tag of any name, other than one that announces the answer."""
-    prose = _FENCED.sub("", prose).lstrip("\ufeff \t")
-    blocks: set[str] = set()
-    headings: set[str] = set()  # One such as `[Reasoning]` may be closed only by `[Answer]`.
-    for tag in _TAG.finditer(prose):
-        # The last word is what `<|begin_of_thought|>` shares with `<|end_of_thought|>`.
-        name = re.split("[_:-]", tag[1].lower())[-1]
-        opened = headings if tag[0].startswith("[") else blocks
-        if _ANSWER_TAG.fullmatch(name):
-            headings.clear()
-        elif name in opened:
-            opened.remove(name)
-        elif "/" not in tag[0] and prose[tag.start() - 1 : tag.start()] in ("", "\n"):
-            opened.add(name)
-    return bool(blocks or headings)
+def _is_draft(before: str, after: str) -> bool:
+    """Whether the prose around the last value shows thinking that was cut off, under any tag or none."""
+    rest = _TAG.sub("", after).strip("` \t\r\n")
+    if _MID_SENTENCE.match(rest.rpartition("\n")[2][-200:]):
+        return True
+    # The last word is what `<|begin_of_thought|>` shares with `<|end_of_thought|>`.
+    opened, later = (
+        Counter(re.split("[_:-]", name.lower())[-1] for name in _TAG.findall(part))
+        for part in (before, after)
+    )
+    unclosed = {name for name, times in opened.items() if times % 2 and name not in later}
+    return bool(unclosed & _THINKING) or bool(unclosed and rest)
 
 
 def _is_example(value: Any, key: str, before: str, after: str) -> bool:
     """An empty answer in the middle of a sentence only shows the format."""
-    in_sentence = re.search(r"\w[ `]+\Z", before) or re.match(r"[ `,]+\w", after)
+    in_sentence = re.search(r"\w(?<!```json)[ `]+\Z", before) or re.match(r"[ `,]+\w", after)
     return bool(in_sentence) and isinstance(value, dict) and value.get(key) == []
+
+
+def _excuse(wrapper: dict[str, Any]) -> Any:
+    """Why the model says that it gave no whole review. Some fill every field, if only with "none"."""
+    if wrapper.get("status") in ("error", "failed"):
+        return wrapper
+    reasons = filter(None, (wrapper.get("unread"), wrapper.get("error")))
+    return next(
+        (one for one in reasons if _text(one).lower().strip(" .") not in ("none", "null", "n/a")), None
+    )
 
 
 def _items(values: list[Any], key: str, telling_field: str, *, cut_off: bool) -> list[Any]:
@@ -250,19 +266,28 @@ def _items(values: list[Any], key: str, telling_field: str, *, cut_off: bool) ->
 
 
 def _lists(values: list[Any], key: str, telling_field: str) -> Iterator[list[Any]]:
+    has_wrapper = any(isinstance(value, dict) and key in value for value in values)
     for value in values:
-        if isinstance(value, list):
-            yield value
-        elif isinstance(value.get(key), list):
+        if isinstance(value, dict) and isinstance(value.get(key), list):
             yield value[key] or _misplaced(value, telling_field)
-        elif telling_field in value:
-            yield [value]
+        elif isinstance(value, list) or telling_field in value:
+            items = value if isinstance(value, list) else [value]
+            # Beside the answer, JSON with none of its fields is an example of the code's own data.
+            if not has_wrapper or any(map(_has_fields, items)):
+                yield items
+
+
+def _has_fields(item: Any) -> bool:
+    fields = {*Claim.__struct_fields__, *Opinion.__struct_fields__}
+    return isinstance(item, dict) and ("severity" in item or len(fields & item.keys()) > 1)
 
 
 def _misplaced(wrapper: dict[str, Any], telling_field: str) -> list[Any]:
     """A model that no schema constrains may leave the right list empty, and fill one of its own."""
     items = [item for value in wrapper.values() if isinstance(value, list) for item in value]
-    return [item for item in items if isinstance(item, dict) and telling_field in item]
+    inner = (value for value in wrapper.values() if isinstance(value, dict))
+    nested = [item for value in inner for item in _misplaced(value, telling_field)]
+    return [item for item in items if isinstance(item, dict) and telling_field in item] + nested
 
 
 def _claim(item: Any) -> Claim | None:

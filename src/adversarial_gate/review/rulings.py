@@ -1,5 +1,6 @@
 """From a challenger's opinion to a ruling. Whatever clears or lowers a claim needs a quote of real code."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from adversarial_gate.domain.findings import Finding, Role, Ruling
 from adversarial_gate.history.blockers import Blocker
+from adversarial_gate.resolve.kinds import is_prose
 from adversarial_gate.review.anchor import Place
 from adversarial_gate.review.answers import Opinion
 from adversarial_gate.review.assignment import Assignment
@@ -86,6 +88,8 @@ def recheck(assignment: Assignment, standing: Standing, opinion: Opinion, member
     is_refuted = opinion.verdict == "refuted" and is_reworked
     if is_refuted or (_is_new(assignment, standing, place) and not was_rejected):
         return Ruled(replace(ruling, verdict="fixed"), place)
+    if is_reworked:
+        raise NoRuling("a repair must be shown by quoting the new code, and that code was there before")
     return Ruled(replace(ruling, verdict="unsure", reason=opinion.reason + _NO_REPAIR), place)
 
 
@@ -95,18 +99,35 @@ def holds(lines: Sequence[str], part: Sequence[str]) -> bool:
 
 
 def _evidence(assignment: Assignment, claim: Finding, opinion: Opinion) -> Place | None:
-    """A fragment is no evidence, and neither is a comment that the change itself adds."""
-    from adversarial_gate.review.versions import checksums
-
+    """A fragment is no evidence, and neither is a comment or a page that the change itself adds."""
     quote = opinion.quote or ""
     place = assignment.anchors.exact([opinion.path or "", claim.path], quote, claim.line)
     if place is None or _is_fragment(assignment, quote, place):
         return None
-    if place.changed and not assignment.target.whole_files and place.quote != claim.quote:
-        # The opinion may quote only the comment at the end of a line of code.
-        is_code = all(checksums(place.path, text.split("\n")) for text in (place.quote, quote))
-        return place if is_code else None
+    if (
+        place.changed
+        and not assignment.target.whole_files
+        and _is_only_words(assignment, claim, quote, place)
+    ):
+        return None
     return place
+
+
+def _is_only_words(assignment: Assignment, claim: Finding, quote: str, place: Place) -> bool:
+    """Whether it quotes prose or a comment, and the claim is not about that very text."""
+    from adversarial_gate.review.comments import without_comments
+
+    if is_prose(place.path):
+        return place.path != claim.path
+    if place.deleted:
+        lines, part = place.quote.split("\n"), slice(None)
+    else:
+        lines, part = assignment.code.head_lines(place.path), slice(place.line - 1, place.end_line)
+    words = Counter(_WORD.findall("\n".join(lines[part])))
+    in_code = Counter(_WORD.findall("\n".join(without_comments(place.path, lines)[part])))
+    if not in_code:
+        return place.quote != claim.quote
+    return Counter(word for word in _WORD.findall(quote) if word in words) <= words - in_code
 
 
 def _is_fragment(assignment: Assignment, quote: str, place: Place) -> bool:
@@ -161,9 +182,9 @@ def _is_new(assignment: Assignment, standing: Standing, place: Place) -> bool:
     if not before and place.path in assignment.code.files:
         origins |= {assignment.code.files[place.path].old_path, *raised.changed}
     earlier = [before, *(raised.checksums(head.git, path) or [] for path in origins)]
-    quoted = checksums(place.path, after[place.line - 1 : place.end_line])
-    above = checksums(place.path, after[max(0, place.line - 2) : place.line - 1])
-    below = checksums(place.path, after[place.end_line : place.end_line + 1])
+    quoted = checksums(place.path, after, slice(place.line - 1, place.end_line))
+    above = checksums(place.path, after, slice(max(0, place.line - 2), place.line - 1))
+    below = checksums(place.path, after, slice(place.end_line, place.end_line + 1))
     # Old neighbours show a move or a deletion. A new one shows nothing, unless it guards the faulty line.
     is_faulty_line = place.path == standing.finding.path and place.line == standing.finding.line
     above = [line for line in above if line in before or is_faulty_line]

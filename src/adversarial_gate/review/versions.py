@@ -10,28 +10,11 @@ import msgspec
 
 from adversarial_gate.domain.change import Change
 from adversarial_gate.resolve.kinds import is_prose
-from adversarial_gate.system import syntax
+from adversarial_gate.review.comments import without_comments
 from adversarial_gate.system.git import Git
-from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.state import Store
 from adversarial_gate.system.text import split_lines
 from adversarial_gate.system.tree import Tree
-
-_WHOLE_LINE = r"^\s*(//|/\*|\*\s|\*/|--\s|<!--).*"
-_SLASHES, _HASH = r"\s//\s.*", r"^\s*#(?![!\[]).*|\s#\s.*"
-_COMMENTS = {
-    **dict.fromkeys(
-        ("c", "cpp", "csharp", "css", "javascript", "swift", "tsx", "typescript"),
-        pattern(f"{_WHOLE_LINE}|{_SLASHES}"),
-    ),
-    **dict.fromkeys(
-        ("go", "java", "kotlin", "php", "rust", "scala", "solidity"),
-        pattern(f"{_WHOLE_LINE}|{_SLASHES}|{_HASH}"),
-    ),
-    "python": pattern(_HASH),
-}
-_ANY_COMMENT = pattern(f"{_WHOLE_LINE}|{_HASH}")
-"""In other languages, such as Lua and Perl, two slashes within a line may be an operator."""
 
 
 class Version(msgspec.Struct, frozen=True):
@@ -71,9 +54,7 @@ def load(store: Store, head: str) -> Version:
     return store.read(f"versions/{head}", Version) or Version(head)
 
 
-def checksums(path: str, lines: Sequence[str]) -> list[str]:
-    """One for each line of code. Comments and blank lines are left out, and indentation counts."""
-    if not is_prose(path):
-        comment = _COMMENTS.get(syntax.language_of(path) or "", _ANY_COMMENT)
-        lines = [comment.sub("", line) for line in lines]
-    return [f"{binascii.crc32(line.rstrip().encode()):x}" for line in lines if line.strip()]
+def checksums(path: str, lines: Sequence[str], part: slice = slice(None)) -> list[str]:
+    """One for each line of code in that part. Comments and blank lines are left out; indentation counts."""
+    code = lines if is_prose(path) else without_comments(path, lines)
+    return [f"{binascii.crc32(line.rstrip().encode()):x}" for line in code[part] if line.strip()]
