@@ -71,7 +71,7 @@ def scans(monkeypatch):
 
 
 def restart_engine(monkeypatch):
-    for name in ("_load_rules", "_load_screen", "_screen_file"):
+    for name in ("_full", "_screen", "_screen_file"):
         monkeypatch.setattr(engine, name, functools.cache(getattr(engine, name).__wrapped__))
 
 

@@ -13,7 +13,6 @@ from adversarial_gate.domain.config import CheckConfig
 from adversarial_gate.domain.findings import Hit
 from adversarial_gate.domain.report import Gap
 from adversarial_gate.plugins import Registry
-from adversarial_gate.secrets import engine
 from adversarial_gate.secrets.masking import Secrets, scanner_version
 from adversarial_gate.system import sealed
 from adversarial_gate.system.errors import Incomplete, UsageError, as_incomplete
@@ -55,9 +54,9 @@ def run_secret_check(
         name = f"checks/{digest(content, trusted, _versions())}"
         if (stored := sealed.load(store, name, list[Hit])) is not None:
             return stored
-        with secrets.batch(), engine.loading():
-            from adversarial_gate.checks import leaks
+        from adversarial_gate.checks import leaks
 
+        with secrets.batch():
             for hit in leaks.check(git, target, secrets, deadline, trusted):
                 hits.append(hit)
         sealed.save(store, name, hits)

@@ -8,7 +8,6 @@ import contextlib
 import json
 import os
 import threading
-from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,7 +15,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from adversarial_gate.system import state
 from adversarial_gate.system.errors import Incomplete
-from adversarial_gate.system.task import Task
 from adversarial_gate.system.text import digest
 
 if TYPE_CHECKING:
@@ -28,7 +26,7 @@ _REPLACED = (
     *("private-key", "generic-credential-uri", "mongodb-connection-string", "kubernetes-secret-yaml"),
     *("curl-auth-user", "hashicorp-tf-password"),
 )
-_loading_screen, _loading_rules = threading.Lock(), threading.Lock()
+_loading = threading.Lock()
 
 
 class Match(NamedTuple):
@@ -41,26 +39,19 @@ class Match(NamedTuple):
 
 def prepare() -> bool:
     """Compile the rules now, so that no commit has to. Returns whether they could be cached."""
-    return _full().rules.cache_status != "bypassed"
-
-
-@contextlib.contextmanager
-def loading() -> Iterator[None]:
-    """Load the screen beside the caller's work."""
-    task = Task(_screen)
-    try:
-        yield
-    finally:
-        task.join()  # Python must not exit under a thread that is in Kingfisher's code.
+    with _loading:
+        return _full().rules.cache_status != "bypassed"
 
 
 def matches(text: str) -> list[Match]:
     """The text must be ASCII, so that the engine's byte offsets are character offsets."""
-    screen = None if _is_loaded() else _screen()
-    if screen and not screen.scan(text):
-        return []
+    with _loading:
+        screen = None if _is_loaded() else _screen()
+        if screen and not screen.scan(text):
+            return []
+        scanner = _full()
     found = []
-    for finding in _full().scan(text):
+    for finding in scanner.scan(text):
         if (rule := _short_name(finding.rule_id)) not in _REPLACED:
             start = text.index(finding.secret, finding.location["start_offset"])
             found.append(Match(rule, start, finding.secret, is_part=not finding.visible))
@@ -82,22 +73,11 @@ def _short_name(rule_id: str) -> str:
 
 
 def _is_loaded() -> bool:
-    return _load_rules.cache_info().currsize > 0
-
-
-def _full() -> "Scanner":
-    with _loading_rules:
-        return _load_rules()
-
-
-def _screen() -> "Scanner | None":
-    """None if there is none yet, or it is damaged."""
-    with _loading_screen:
-        return _load_screen()
+    return _full.cache_info().currsize > 0
 
 
 @cache
-def _load_rules() -> "Scanner":
+def _full() -> "Scanner":
     try:
         from kingfisher_sdk import Rules, Scanner
 
@@ -111,7 +91,8 @@ def _load_rules() -> "Scanner":
 
 
 @cache
-def _load_screen() -> "Scanner | None":
+def _screen() -> "Scanner | None":
+    """None if there is none yet, or it is damaged."""
     if not _screen_file().exists():
         return None
     try:
@@ -131,7 +112,7 @@ def _write_screen(rules: "Rules") -> None:
     ]
     _screen_file().parent.mkdir(parents=True, exist_ok=True)
     state.replace_file(_screen_file(), json.dumps({"rules": patterns}).encode())
-    _load_screen.cache_clear()
+    _screen.cache_clear()
     _screen()  # Kingfisher compiles and caches it.
 
 

@@ -1,8 +1,9 @@
 """Stored results whose loss is harmless, but whose quiet corruption would let something through."""
 
+import fnmatch
 import hashlib
+import os
 from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
 import msgspec
@@ -10,6 +11,7 @@ import msgspec
 from adversarial_gate.system.state import Store
 
 T = TypeVar("T")
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 def load(store: Store, name: str, kind: type[T]) -> T | None:
@@ -29,8 +31,12 @@ def save(store: Store, name: str, value: object) -> None:
 @cache
 def code_version(*patterns: str) -> str:
     """A digest of some of this package's files, so that no result outlives the code that gave it."""
-    files = sorted(file for pattern in patterns for file in Path(__file__).parents[1].glob(pattern))
-    return _seal("", b"".join(file.read_bytes() for file in files))
+    code = hashlib.sha256()
+    for folder, _, wanted in (pattern.partition("/") for pattern in patterns):
+        for name in sorted(fnmatch.filter(os.listdir(f"{_PACKAGE}/{folder}"), wanted)):
+            with open(f"{_PACKAGE}/{folder}/{name}", "rb", buffering=0) as file:
+                code.update(file.read())
+    return code.hexdigest()[:32]
 
 
 def _seal(name: str, data: bytes) -> str:
