@@ -103,6 +103,18 @@ def test_a_remote_with_no_address_on_record_may_have_moved_on(changed):
     later = remote.git("commit-tree", "main^{tree}", "-p", "main", "-m", "A colleague's")
     remote.git("update-ref", "refs/heads/main", later)
     assert paths(push(changed, "origin", "feature")) == ["stats.py"]
+    assert changed.run("git", "cat-file", "-e", later).code != 0
+    assert changed.git("rev-parse", "origin/main") != later
+
+
+def test_a_remote_with_no_address_on_record_may_have_another_main(changed):
+    changed.git("init", "-q", "--bare", str(changed.folder / "other.git"))
+    other = changed.at(changed.folder / "other.git")
+    other.git(
+        "update-ref", "refs/heads/main", other.git("commit-tree", other.git("write-tree"), "-m", "Start")
+    )
+    changed.git("remote", "set-url", "origin", str(other.root))
+    assert len(paths(push(changed, "origin", "feature"))) > 1
 
 
 def test_a_branch_of_the_old_address_is_not_at_the_new_one_on_a_retry_either(project):

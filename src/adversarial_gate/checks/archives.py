@@ -120,6 +120,8 @@ class _Unpacker:
                     yield folder + member.name, partial(tar.extractfile, member)
                 # Reading stops in silence at a damaged header, and where another tar was appended.
                 if rest := data[tar.offset :].lstrip(b"\0"):
+                    if not _format(rest):
+                        self._note(name, "it is damaged")
                     yield name, partial(io.BytesIO, rest)
         elif kind in ("gzip", "bz2", "lzma"):
             yield name, partial(importlib.import_module(kind).open, io.BytesIO(data))

@@ -21,6 +21,7 @@ _SHELLCHECK = re.compile(r"In (?P<path>.+) line (?P<line>\d+):")
 _CARET = re.compile(r"\s*\^[-^]* (?P<text>SC\d+.*)")
 _ASIDE = re.compile(r"(note|info|help|hint)\b|required from|in expansion", re.IGNORECASE)
 _WARNING = re.compile(r"\[?warn(ing)?\b", re.IGNORECASE)
+_FAILURE = re.compile(r"(?i)error|fail|fatal|invalid|exception|missing|unknown|unable|\b(?:can)?not\b|n't\b")
 _CRASH = re.compile(
     r"^(Traceback \(most recent call last\)|\S+: No module named |\S+: can't open file|thread '.*panicked at"
     r"|panic: |Oops! Something went wrong|Error: Cannot find module|\S+ error: INTERNAL ERROR|[Uu]sage: "
@@ -69,8 +70,9 @@ def mentions(output: str, is_file: Callable[[str], bool]) -> list[Diagnostic]:
 
 
 def remarks(output: str) -> set[str]:
-    """The lines that say something of their own. Code is indented, and places and totals have digits."""
-    return {line.strip() for line in output.split("\n") if line[:1].isalpha() and not re.search(r"\d", line)}
+    """The lines that report a failure of their own. Code is indented, and places and totals have digits."""
+    lines = (line for line in output.split("\n") if line[:1].isalpha() and not re.search(r"\d", line))
+    return {line.strip() for line in lines if _FAILURE.search(line)}
 
 
 def _located(output: str) -> Iterator[tuple[str, int, str]]:

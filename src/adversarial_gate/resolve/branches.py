@@ -34,7 +34,6 @@ class Branches:
             key for key, _ in git.config if key.startswith("remote.") and key.endswith((".url", ".fetch"))
         )
         self.remotes = sorted({key.removeprefix("remote.").rpartition(".")[0] for key in keys})
-        self.event = ci.event([*self.remotes, "origin"])
         self.current = git.current_branch()
         self._pushing = remote is not None
         self._tracking: dict[str, dict[str, str]] = {}
@@ -44,6 +43,7 @@ class Branches:
         self._preferred = [
             name for name in dict.fromkeys(own) if name and name in self.remotes
         ] or self.remotes
+        self.event = ci.event([*self._preferred[:1], "origin"])
         self.trusted = self._find_trusted()
 
     @cached_property

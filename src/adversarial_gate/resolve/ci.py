@@ -108,11 +108,13 @@ def event(remotes: Collection[str] = ("origin",)) -> Event | None:
         remote, _, name = branch.removeprefix("refs/remotes/").partition("/")
         branch = name if remote in remotes else branch
     # GitLab gives zeros for any pipeline that no push started, as it does for a branch's first push.
-    is_push = not target and os.environ.get("CI_PIPELINE_SOURCE", "push") == "push"
+    before = github.before or _first(*_PREVIOUS_COMMITS)
+    if not before.strip("0") and os.environ.get("CI_PIPELINE_SOURCE", "push") != "push":
+        before = ""
     return Event(
         target=(target or default).removeprefix("refs/heads/"),
         branch=branch.removeprefix("refs/heads/"),
-        before=github.before or _first(*_PREVIOUS_COMMITS) if is_push else "",
+        before="" if target else before,
         is_request=bool(target),
     )
 

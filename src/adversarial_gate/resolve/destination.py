@@ -121,15 +121,19 @@ class Destination:
         return tips
 
     def _confirmed(self, url: str, tracked: dict[str, str]) -> dict[str, str]:
-        """Where no earlier address is on record, a tracking branch counts unless the remote says otherwise.
+        """Where no earlier address is on record, the tracking branches count unless the remote differs.
 
-        Usually its branches have only moved on since the last fetch, and then no old history is new.
+        Usually its branches have only moved on since the last fetch, which their new commits show.
         """
         tips = self._listed(url)
         if tips is None:
             return tracked
         fetched = self._branches.git.sizes(tips.values())
-        return {name: tip if tip in fetched else tracked.get(name, tip) for name, tip in tips.items()}
+        moved = [name for name in tips.keys() & tracked.keys() if tips[name] not in fetched]
+        wanted = [f"refs/heads/{name}" for name in moved]
+        if moved and not self._branches.git.fetch_privately(url, wanted, self._deadline()):
+            return tips | {name: tracked[name] for name in moved}
+        return tips
 
     def _cloned_from(self) -> str | None:
         """Before the first push, only git's log of the clone knows an earlier address."""
@@ -145,9 +149,11 @@ class Destination:
             self.notes.append(_UNFETCHED)
         return tips or {}
 
+    def _deadline(self) -> float:
+        return min(self._branches.deadline, time.monotonic() + _ASKING_SECONDS)
+
     def _listed(self, url: str) -> dict[str, str] | None:
-        deadline = min(self._branches.deadline, time.monotonic() + _ASKING_SECONDS)
-        listing = self._branches.git.online("ls-remote", "--heads", "--", url, deadline=deadline)
+        listing = self._branches.git.online("ls-remote", "--heads", "--", url, deadline=self._deadline())
         if listing is None:
             return None
         return {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(\S+)", listing)}

@@ -21,13 +21,15 @@ _TAG = pattern(
     r"(?:(?<![\w`])[<◁]|<(?=[|/]))[|/]{0,2}([A-Za-z][\w:-]{0,40})(?: [\w-]+=[^<>\n]{0,80})?\|?[>▷]"
 )
 _THINKING = {"think", "thinking", "thought", "reasoning", "scratchpad", "analysis"}
-_MID_SENTENCE = pattern(r"(?![-*\d])(?:\S+ ){3,}\S*[a-z,]\Z|\S+, \S*[a-z]\Z")
+_DOUBT = pattern(r"(?i)\b(?:wait|hmm|actually|but|however|let me (?!know))\b")
+"""In a sentence that breaks off after the answer. A program's footer may lack a full stop too."""
 _CUT_OFF = "the answer was cut off, or its JSON is malformed"
 _MALFORMED = "these findings lack a `severity` of P0 to P3, or a title"
 _ADMISSION = pattern(
     r"((could|did|can?) ?n[o'\u2019]t|(un|not )able to|failed to) "
     r"((read|open|access|load|review|help)\b|see (the|this|these|it)\b)"
-    r"|n[o'\u2019]t be (read|opened|loaded|reviewed)|\b(I|we) ha(ve|d) no access\b"
+    r"|n[o'\u2019]t be (read|opened|loaded|reviewed)|(^|\b(I|we) ha(ve|d) )no access\b"
+    r"|\bI do ?n[o'\u2019]t (see the (diff|code|files?)|have access)\b"
     r"|\bno (diff|code|files?|changes?) (was|were) (provided|given|attached)",
     re.IGNORECASE,
 )
@@ -228,7 +230,7 @@ def _claims_among(values: list[Any], key: str) -> list[Any]:
 def _is_draft(before: str, after: str) -> bool:
     """Whether the prose around the last value shows thinking that was cut off, under any tag or none."""
     rest = _TAG.sub("", after).strip("` \t\r\n")
-    if _MID_SENTENCE.match(rest.rpartition("\n")[2][-200:]):
+    if rest[-1:].islower() and _DOUBT.search(rest):
         return True
     # The last word is what `<|begin_of_thought|>` shares with `<|end_of_thought|>`.
     opened, later = (

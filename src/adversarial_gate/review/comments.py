@@ -7,21 +7,28 @@ from adversarial_gate.system import syntax
 from adversarial_gate.system.patterns import pattern
 
 # Strings are matched too, so that a comment's sign inside one starts nothing.
-_STRING = r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'"""
-_SLASHES = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
-_WITH_SLASHES = pattern(rf"{_STRING}|`[^`]*+`|\\.|(?P<comment>(?<!:){_SLASHES})")
+_STRING = r""""(?:\\.|[^"\\\n]){0,500}+"|'(?:\\.|[^'\\\n]){0,500}+'"""
 _LONG_STRING = r'"""(?s:.*?)"""' + r"|'''(?s:.*?)'''"
-_PYTHON = pattern(
-    rf"(?P<docstring>^[ \t]*+[rRuU]?(?>{_LONG_STRING})$)|{_LONG_STRING}|{_STRING}|(?P<comment>#.*)",
-    re.MULTILINE,
-)
-_ANY_OTHER = pattern(
-    rf"{_STRING}|(?P<comment>^[ \t]*+(?:{_SLASHES}|--\s.*|#(?![!\[]|define|i(?:f|nclude)|pragma).*)"
-    r"|[ \t]#[ \t].*|<!--(?s:.*?)(?:-->|\Z))",
-    re.MULTILINE,
-)
-_LIKE_C = "c cpp csharp css go java javascript kotlin php rust scala solidity swift tsx typescript"
-_PATTERNS = {"python": _PYTHON, **dict.fromkeys(_LIKE_C.split(), _WITH_SLASHES)}
+_DOCSTRING = rf"(?P<docstring>^[ \t]*+[rRuU]?(?>{_LONG_STRING})$)"
+_SLASHES = r"(?<!:)//.*|/\*(?s:.*?)(?:\*/|\Z)"
+_HASH = r"^[ \t]*+#(?![!\[]|define|i(?:f|nclude)|pragma).*|[ \t]#[ \t].*"
+# In a language that is not known, only what is seldom anything else counts as a comment.
+_LIKELY = rf"{_HASH}|^[ \t]*+(?://.*|--\s.*|/\*[\s*](?s:.*?)(?:\*/|\Z))|<!--(?s:.*?)(?:-->|\Z)"
+
+
+def _comments(comment: str, code: str = _STRING) -> re.Pattern[str]:
+    return pattern(f"{code}|(?P<comment>{comment})", re.MULTILINE)
+
+
+_LIKE_C = "c cpp csharp css go java javascript kotlin rust scala solidity swift tsx typescript"
+_PATTERNS = {
+    **dict.fromkeys(_LIKE_C.split(), _comments(_SLASHES, rf"{_STRING}|`[^`]*+`|\\.")),
+    "php": _comments(f"{_SLASHES}|{_HASH}"),
+    "python": _comments("#.*", f"{_DOCSTRING}|{_LONG_STRING}|{_STRING}"),
+    # Two slashes are an operator here.
+    **dict.fromkeys(("lua", "pl", "pm", "elixir"), _comments(rf"{_LIKELY}|[ \t]--[ \t].*")),
+}
+_ANY_OTHER = _comments(rf"{_LIKELY}|[ \t]//[ \t].*")
 _CONTINUED = ("(", "[", "{", ",", "=", "+", "\\")
 
 
@@ -35,4 +42,5 @@ def without_comments(path: str, lines: Sequence[str]) -> list[str]:
         is_comment = match.lastgroup == "comment" or (match.lastgroup == "docstring" and not is_argument)
         return "\n" * match[0].count("\n") if is_comment else match[0]
 
-    return _PATTERNS.get(syntax.language_of(path) or "", _ANY_OTHER).sub(code, text).split("\n")
+    language = syntax.language_of(path) or path.rpartition(".")[2]
+    return _PATTERNS.get(language, _ANY_OTHER).sub(code, text).split("\n")

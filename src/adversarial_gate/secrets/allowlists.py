@@ -178,7 +178,7 @@ def _listed(value: str | list[str] | None) -> list[str]:
 
 def _subject(place: Place, target: str) -> str:
     """What gitleaks tries an allowlist's patterns on. Its `match` is the value with its name."""
-    if target != "match":
+    if target != "match" or not place.value:
         return place.text if target == "line" else place.value
     before, _, after = place.text.partition(place.value)
     name = re.search(r"[\w.-]+\W{1,12}\Z", before[-120:])

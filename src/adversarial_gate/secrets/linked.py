@@ -94,7 +94,7 @@ def _unquoted(text: str, name: Name, link: re.Match[str], is_settings: bool) -> 
     is_setting = is_settings and link["sign"] in ("=", ":=", "?=", ":") and not before.strip(" \t-\ufeff")
     rest = _REST_OF_SETTING.match(text, start) if is_setting and name.tells is not Tells.CREDENTIALS else None
     # In a script, a command may follow the assignment, and a reviewer has to see that.
-    if rest and (link[0] != "=" or _PHRASE.fullmatch(rest[0])):
+    if rest and (link[0] != "=" or "." in name.text or _PHRASE.fullmatch(rest[0])):
         return rest.end(), True
     end = end_of_word(text, name, start)
     if is_setting or link[0] == "=" or name.text.startswith("-"):

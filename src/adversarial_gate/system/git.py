@@ -40,7 +40,7 @@ _DROPPED = {name for name in process.GIT_LOCAL_VARIABLES if "CONFIG_" not in nam
 _SMALL = 10_000_000
 _FEW = 100
 """So many objects are read faster one by one than by starting git again."""
-_FETCH = ("fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
+_FETCH = ("fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
 
 
 class NotARepository(UsageError):
@@ -143,6 +143,16 @@ class Git:
             return None
         return None if done.code else done.stdout
 
+    def fetch_privately(self, url: str, refs: Sequence[str], deadline: float) -> bool:
+        """Fetch into the run's own object folder. No ref and no file of the repository changes."""
+        self.close()
+        try:
+            command = (*_SETTINGS, *_FETCH, "--refmap=", "--stdin", "--", url)
+            run_git(self.root, command, self._env, _lines(refs), deadline=deadline)
+        except Incomplete:
+            return False
+        return True
+
     def current_branch(self) -> str:
         """Empty on a detached HEAD."""
         return self.symbolic_ref("HEAD").removeprefix("refs/heads/")
@@ -244,8 +254,8 @@ class Git:
         failure = None
         for remote in self._promisors() if missing else ():
             try:
-                fetch = ("-c", "fetch.negotiationAlgorithm=noop", *_FETCH, "--stdin", "--", remote)
-                self.run(*fetch, stdin=_lines(missing))
+                fetch = ("-c", "fetch.negotiationAlgorithm=noop", *_FETCH, "--filter=blob:none")
+                self.run(*fetch, "--stdin", "--", remote, stdin=_lines(missing))
             except GitError as error:
                 failure = error  # Another remote may have them.
             else:

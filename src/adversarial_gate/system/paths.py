@@ -63,7 +63,7 @@ def _spellings(pattern: str) -> Iterator[str]:
             return
         one = pending.pop()
         yield one
-        if braces := re.search(r"\{([^{}]*,[^{}]*)\}", one):
+        if braces := re.search(r"\{([^{}]*)\}", one):
             start, end = one[: braces.start()], one[braces.end() :]
             pending += filter(None, (start + choice.strip() + end for choice in braces[1].split(",")))
         elif "[" in one:
