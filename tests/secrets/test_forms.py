@@ -76,6 +76,7 @@ name,PW↵admin,§
 hash = bcrypt.hashPW(salt, "§")
 key = b'§'
 mysql -u root -p§ shop
+mysqldump -u root -p"§" shop
 client = Client(account, "§")
 """
 # Even a plain word is masked in these. Those after the empty line are code.

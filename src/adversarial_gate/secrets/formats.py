@@ -23,7 +23,8 @@ _ECHOED = pattern(r"""echo (?:-\w )?["']?(\S{3,128}?)["']? ?$""")
 # For each option that takes a password, the command line up to it.
 _COMMANDS = {
     "p": pattern(
-        r"(?:(?:mysql|mariadb)\w*(?=.*\W-p[^\s\"]$)|sshpass|(?:docker|podman|az|oc) login|mongo\w*)\b.*$"
+        r"(?:(?:mysql|mariadb)\w*(?=.*(?:\W-p[^\s\"]| -p\")$)"
+        r"|sshpass|(?:docker|podman|az|oc) login|mongo\w*)\b.*$"
     ),
     "P": pattern(r"sqlcmd .*$"),
     "a": pattern(r"redis-cli\b.*$"),
