@@ -316,3 +316,8 @@ def test_a_real_secret_beside_public_settings_still_blocks():
 def test_the_command_after_an_assignment_stays_readable(assignment, command):
     masked = shown(f"{assignment}{command}\n", is_settings=True)
     assert "marigolds" not in masked and masked.endswith(f"{command.lstrip(';')}\n")
+
+
+def test_a_pointer_type_beside_a_telling_name_stays_readable():
+    text = "int get_passwd(uv_passwd_t* pwd) {\n  connect(fd, (struct sockaddr*) &name, size);\n"
+    assert shown(text) == text

@@ -142,7 +142,8 @@ def _is_code(text: str, start: int, end: int) -> bool:
     value = text[start:end]
     if value.isidentifier():
         return is_variable(text, start, end) or text.startswith((")", ",", ";"), end)
-    return not re.search(r"\w[!#$%&*@^]", value) or "." in value
+    is_pointer = value.rstrip("*&").isidentifier()
+    return is_pointer or not re.search(r"\w[!#$%&*@^]", value) or "." in value
 
 
 def _in_command(text: str, name: Name, low: int, high: int) -> Iterator[Range]:
