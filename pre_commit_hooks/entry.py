@@ -10,7 +10,6 @@ import shlex
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -21,6 +20,7 @@ from adversarial_gate.system.state import NAME
 
 if TYPE_CHECKING:
     from adversarial_gate.install.hooks import Hooks
+    from adversarial_gate.system.git import Git
 
     from .arguments import Entries
 
@@ -58,16 +58,16 @@ def _hook(program: str, **fixed: Any) -> int:
     is_entry = "PRE_COMMIT" in os.environ
     if program == NAME and context.is_commit() and argv == scripts.COMMIT_ARGUMENTS and not is_entry:
         return _pre_commit()
-    if is_entry or context.is_commit():
-        with _in_hook() as hooks:
-            chosen = _entry_arguments(hooks, program, argv) if is_entry else argv
-            if chosen is None:
-                print(_STEPPED_ASIDE)
-                return 0
-            if program == NAME and context.is_commit():
-                _warn_if_pushes_are_open(hooks)
-            argv = chosen
-    return _review(argv, **fixed)
+    if not (is_entry or context.is_commit()):
+        return _review(argv, None, **fixed)
+    with _in_hook() as hooks:
+        chosen = _entry_arguments(hooks, program, argv) if is_entry else argv
+        if chosen is None:
+            print(_STEPPED_ASIDE)
+            return 0
+        if program == NAME and context.is_commit():
+            _warn_if_pushes_are_open(hooks)
+        return _review(chosen, hooks.git, **fixed)
 
 
 def _entry_arguments(hooks: "Hooks", program: str, given: list[str]) -> list[str] | None:
@@ -106,8 +106,7 @@ def _pre_commit() -> int:
         if entries.are_skipped():
             print(f"{NAME}: skipped on request, so this commit is NOT checked.", file=sys.stderr)
             return 0
-        arguments = entries.for_own_hook()
-    return _review(arguments, staged=True, tier="checks")
+        return _review(entries.for_own_hook(), hooks.git, staged=True, tier="checks")
 
 
 def _pre_push() -> int:
@@ -125,7 +124,7 @@ def _pre_push() -> int:
                 print(f"{NAME}: skipped on request, so this push is NOT reviewed.", file=sys.stderr)
                 return 0
             argv += entries.for_own_hook()
-    return pre_push.main(argv)
+        return pre_push.main(argv, hooks.git)
 
 
 def _warm() -> int:
@@ -150,7 +149,7 @@ def _push_arguments_unless(given: list[str]) -> list[str]:
         return given or _followed(hooks, "pre-push").for_own_hook()
 
 
-def _review(argv: Sequence[str], **fixed: Any) -> int:
+def _review(argv: Sequence[str], git: "Git | None", **fixed: Any) -> int:
     from adversarial_gate.cli.commands import review
 
     from .context import in_context
@@ -158,7 +157,7 @@ def _review(argv: Sequence[str], **fixed: Any) -> int:
     options, pushes = in_context(replace(review.parse(argv), **fixed))
     if options.in_hook and options.tier != "checks":
         _stop_with_hook()
-    return review.run(options, pushes)
+    return review.run(options, pushes, git)
 
 
 def _stop_with_hook() -> None:
@@ -178,19 +177,14 @@ def _stop_with_hook() -> None:
 @contextlib.contextmanager
 def _in_hook() -> Iterator["Hooks"]:
     """A GUI client starts hooks with a bare PATH, so the PATH that `init` ran with is added to its end."""
-    import tempfile
-
+    from adversarial_gate.cli.opening import open_repository
     from adversarial_gate.install.hooks import Hooks
-    from adversarial_gate.system.git import Git
-    from adversarial_gate.system.state import SCRATCH_PREFIX
 
-    with (
-        tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch,
-        contextlib.closing(Git(Path.cwd(), Path(scratch))) as git,
-    ):
+    with open_repository() as git:
         path = os.environ.get("PATH", os.defpath).split(os.pathsep)
         recorded = git.value(scripts.PATH_KEY).split(os.pathsep)
         os.environ["PATH"] = os.pathsep.join([*path, *(one for one in recorded if one and one not in path)])
+        git.use_path(os.environ["PATH"])
         yield Hooks(git)
 
 

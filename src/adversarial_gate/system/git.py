@@ -129,6 +129,10 @@ class Git:
     def value(self, key: str) -> str:
         return self.values(key)[-1] if self.values(key) else ""
 
+    def use_path(self, path: str) -> None:
+        """Git looks there for its helpers, such as filters."""
+        self._env["PATH"] = self._user_env["PATH"] = path
+
     def configure(self, *args: str) -> None:
         """Edit the repository's own configuration."""
         self.setting("config", "--local", *args)

@@ -7,9 +7,10 @@ from adversarial_gate.cli import arguments
 from adversarial_gate.cli.commands import review
 from adversarial_gate.resolve.destination import Push
 from adversarial_gate.system.errors import UsageError
+from adversarial_gate.system.git import Git
 
 
-def main(argv: Sequence[str]) -> int:
+def main(argv: Sequence[str], git: Git | None = None) -> int:
     parser = arguments.new_parser("pre-push", "Review each ref that git lists on stdin, as a pre-push hook.")
     parser.add_argument("remote", help="the remote's name, as git gives it")
     parser.add_argument("url", nargs="?", default="", help="its URL")
@@ -29,4 +30,5 @@ def main(argv: Sequence[str]) -> int:
             pushes.append(
                 Push(remote=args.remote, url=args.url, new=new, old=old if old.strip("0") else "", **refs)
             )
-    return review.run(arguments.options_from(args, in_hook=True, pathspec=pathspec), pushes) if pushes else 0
+    options = arguments.options_from(args, in_hook=True, pathspec=pathspec)
+    return review.run(options, pushes, git) if pushes else 0

@@ -29,6 +29,7 @@ from adversarial_gate.resolve.worktree import left_out
 from adversarial_gate.session import Session
 from adversarial_gate.system import process
 from adversarial_gate.system.errors import Incomplete, UsageError
+from adversarial_gate.system.git import Git
 from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.task import Task
 
@@ -57,7 +58,7 @@ def parse(argv: Sequence[str]) -> Options:
     return arguments.options_from(parser.parse_args(flags), pathspec=pathspec)
 
 
-def run(options: Options, pushes: Sequence[Push] = ()) -> int:
+def run(options: Options, pushes: Sequence[Push] = (), git: Git | None = None) -> int:
     scopes = [f"--{name}" for name in ("staged", "uncommitted", "head", "commit") if getattr(options, name)]
     if options.commit and options.base:
         scopes.append("--base")
@@ -65,7 +66,7 @@ def run(options: Options, pushes: Sequence[Push] = ()) -> int:
         raise UsageError(f"{' and '.join(scopes)} each say what to review; give one of them.")
     if options.background:
         return _start(options)
-    return _review(lambda: None, options, pushes)
+    return _review(lambda: None, options, pushes, git)
 
 
 def deliver(
@@ -74,11 +75,12 @@ def deliver(
     *,
     anywhere: bool = False,
     pushing: bool = False,
+    git: Git | None = None,
 ) -> int:
     """Open a session, review in it, and report. Even a session that can't be opened gets a report."""
     output, reports = Output(options), []
     try:
-        with open_session(options, anywhere=anywhere) as session, _saving_edits(session):
+        with open_session(options, anywhere=anywhere, git=git) as session, _saving_edits(session):
             session.registry = output.registry
 
             def review(mark: running.Mark) -> list[Report]:
@@ -166,7 +168,9 @@ def _start(options: Options) -> int:
     return status or 0
 
 
-def _review(resolved: Callable[[], None], options: Options, pushes: Sequence[Push] = ()) -> int:
+def _review(
+    resolved: Callable[[], None], options: Options, pushes: Sequence[Push] = (), git: Git | None = None
+) -> int:
     """`resolved` is called once the two trees are fixed, so that later edits are no part of the review."""
 
     def produce(session: Session) -> list[Report]:
@@ -175,7 +179,7 @@ def _review(resolved: Callable[[], None], options: Options, pushes: Sequence[Pus
         session.options = replace(options, pathspec=tuple(pathspec))
         return review_pushes(session, pushes) if pushes else [_review_checkout(session, resolved)]
 
-    return deliver(options, produce, pushing=bool(pushes))
+    return deliver(options, produce, pushing=bool(pushes), git=git)
 
 
 def _review_checkout(session: Session, resolved: Callable[[], None]) -> Report:
