@@ -8,7 +8,6 @@ import contextlib
 import os
 import shlex
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 
     from .arguments import Entries
 
-_WATCH_AFTER = 0.1
 _STEPPED_ASIDE = "This runs in git's own hook. Its report has the result, whatever the line above says."
 
 
@@ -112,11 +110,12 @@ def _pre_commit() -> int:
 def _pre_push() -> int:
     """Given only git's two arguments, it follows the runner's entry."""
     from adversarial_gate.cli.commands import pre_push
+    from adversarial_gate.install.ancestry import stop_with_hook
 
     argv = sys.argv[2:]
     if len(argv) < 2:  # Such as --help, which needs no repository.
         return pre_push.main(argv)
-    _stop_with_hook()
+    stop_with_hook()
     with _in_hook() as hooks:
         if len(argv) == 2:
             entries = _followed(hooks, "pre-push")
@@ -156,22 +155,10 @@ def _review(argv: Sequence[str], git: "Git | None", **fixed: Any) -> int:
 
     options, pushes = in_context(replace(review.parse(argv), **fixed))
     if options.in_hook and options.tier != "checks":
-        _stop_with_hook()
+        from adversarial_gate.install.ancestry import stop_with_hook
+
+        stop_with_hook()
     return review.run(options, pushes, git)
-
-
-def _stop_with_hook() -> None:
-    """A run that asks nobody is over before the watch begins, and so never pays for importing psutil."""
-    parent = os.getppid()
-
-    def watch() -> None:
-        from adversarial_gate.install import ancestry
-
-        ancestry.stop_with_hook(parent)
-
-    timer = threading.Timer(_WATCH_AFTER, watch)
-    timer.daemon = True
-    timer.start()
 
 
 @contextlib.contextmanager

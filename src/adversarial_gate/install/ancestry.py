@@ -55,19 +55,14 @@ def runner_command() -> list[str]:
     return []
 
 
-def stop_with_hook(parent: int) -> None:
-    """Stop once git, or a runner or shell between it and us, has ended. They pass no signal on.
-
-    `parent` is the process that started us, which may be gone already.
-    """
+def stop_with_hook() -> None:
+    """Stop once git, or a runner or shell between it and us, has ended. They pass no signal on."""
     chain = [psutil.Process(), *ancestors()]
     if not _is_git(chain[-1]):  # A runner started by hand: nothing above it is waiting for us.
         shells = itertools.takewhile(lambda ancestor: _name(ancestor) in _SHELLS, ancestors())
         chain = chain[: len(list(shells)) + 2]
 
     def broken() -> bool:
-        if os.getppid() != parent:
-            return True
         try:
             # An ancestor that has ended but is not yet reaped has lost its child.
             return any(not up.is_running() or down.ppid() != up.pid for down, up in itertools.pairwise(chain))
