@@ -68,6 +68,8 @@ def test_a_claim_is_found_in_what_surrounds_it(text):
         f"Thinking...\nIf nothing is found I output:\n{EMPTY}\nBut wait, len(values) might be",
         f"I couldn\u2019t read the diff.\n{EMPTY}",
         f"I don't see the diff.\n{EMPTY}",
+        f"P0: mean([]) divides by zero.\n{EMPTY}",
+        '{"findings": [], "issues": [{"description": "It crashes.", "severity": "P0"}]}',
         f"No diff was provided.\n{EMPTY}",
         f"I'm sorry, but I can't help with this.\n{EMPTY}",
         '{"findings": [], "status": "error", "message": "Too long."}',
@@ -98,6 +100,7 @@ def test_a_doubtful_answer_is_never_an_empty_review(text):
         f"<|channel|>analysis<|message|>Fine.<|end|><|channel|>final<|message|>{EMPTY}",
         f"```json {EMPTY} ```",
         f"{EMPTY}\nLet me know if you need anything else",
+        f"P0: none.\nNo P1 either.\n{EMPTY}",
         f"<report>\n{EMPTY}\n</report>",
         f"<details>\n<summary>Review</summary>\n\n```json\n{EMPTY}\n```\n</details>",
         f"<|begin_of_box|>{EMPTY}<|end_of_box|>",
@@ -143,3 +146,14 @@ def test_a_second_try_keeps_the_good_claims_and_cannot_drop_a_malformed_one():
 def test_one_unreadable_verdict_does_not_take_the_others_with_it():
     verdicts = [{"id": "a", "verdict": "Upheld"}, {"id": "b", "verdict": "maybe"}]
     assert [opinion.id for opinion in parse(json.dumps(verdicts), ChallengeAnswer).verdicts] == ["a"]
+
+
+def test_a_wrapped_claim_with_a_wordy_severity_is_read():
+    text = json.dumps({"result": {"findings": [CLAIM | {"severity": "P0 - critical"}]}})
+    assert [claim.severity for claim in parse(text, ReviewAnswer).findings] == ["P0"]
+
+
+@pytest.mark.parametrize("correction", ['"confirmed"}]}', '"uph'])
+def test_a_refutation_lapses_if_its_correction_cannot_be_read(correction):
+    start = '{"verdicts": [{"id": "a", "verdict": '
+    assert parse(f'{start}"refuted"}}]}}\nActually:\n{start}{correction}', ChallengeAnswer).verdicts == []

@@ -7,7 +7,7 @@ from adversarial_gate.domain.change import DISMISSALS_FILE, File
 from adversarial_gate.system import syntax
 from adversarial_gate.system.patterns import pattern
 from adversarial_gate.system.text import split_lines
-from adversarial_gate.system.tree import EXECUTABLE, SUBMODULE, SYMLINK
+from adversarial_gate.system.tree import SUBMODULE, SYMLINK
 
 _MEDIA = pattern(r"\.(png|jpe?g|gif|webp|avif|ico|bmp|woff2?|ttf|otf|mp[34]|wav|ogg|webm|pdf)$", re.I)
 _PROVABLE = set(syntax.LANGUAGES) - {"html", "json", "yaml"}
@@ -35,8 +35,7 @@ def is_inert(file: File) -> bool:
     if file.kind == "binary":
         return all(_MEDIA.search(path) for path in (file.path, file.old_path))
     if file.kind == "prose":
-        is_script = EXECUTABLE in modes and file.new_text.startswith("#!")
-        return not is_script and "<script" not in file.new_text.lower()
+        return not file.new_text.startswith("#!") and "<script" not in file.new_text.lower()
     edited = file.kind == "code" and file.old and file.new and file.path == file.old_path and file.hunks
     return bool(edited) and _only_prose_comments_differ(file)
 

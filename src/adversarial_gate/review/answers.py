@@ -30,6 +30,7 @@ _ADMISSION = pattern(
     r"((read|open|access|load|review|help)\b|see (the|this|these|it)\b)"
     r"|n[o'\u2019]t be (read|opened|loaded|reviewed)|(^|\b(I|we) ha(ve|d) )no access\b"
     r"|\bI do ?n[o'\u2019]t (see the (diff|code|files?)|have access)\b"
+    r"|(^|\n)\W*P[01]\W?: (?!no)"  # It tells of a defect that is not in its list.
     r"|\bno (diff|code|files?|changes?) (was|were) (provided|given|attached)",
     re.IGNORECASE,
 )
@@ -135,9 +136,14 @@ class ChallengeAnswer(Answer, frozen=True):
     @classmethod
     def read(cls, values: list[Any], prose: str, *, cut_off: bool) -> Self:
         """A verdict that can't be read is left out, so its claim is asked about again."""
-        opinions = list(filter(None, map(_opinion, _items(values, "verdicts", "verdict", cut_off=cut_off))))
-        if cut_off:  # What is missing may have taken back a verdict that clears something.
-            opinions = [opinion for opinion in opinions if opinion.verdict == "upheld"]
+        items = _items(values, "verdicts", "verdict", cut_off=cut_off)
+        # What can't be read may have taken back a verdict that clears something.
+        unread = {_text(item.get("id")) for item in items if isinstance(item, dict) and not _opinion(item)}
+        opinions = [
+            opinion
+            for opinion in filter(None, map(_opinion, items))
+            if opinion.verdict == "upheld" or not (cut_off or opinion.id in unread)
+        ]
         last = values[-1] if isinstance(values[-1], dict) else {}
         conclusion = _text(last.get("conclusion")) or None
         return msgspec.convert({"verdicts": opinions, "conclusion": conclusion}, cls)
@@ -277,6 +283,8 @@ def _lists(values: list[Any], key: str, telling_field: str) -> Iterator[list[Any
             # Beside the answer, JSON with none of its fields is an example of the code's own data.
             if not has_wrapper or any(map(_has_fields, items)):
                 yield items
+        elif not has_wrapper and (nested := _misplaced(value, telling_field)):
+            yield nested
 
 
 def _has_fields(item: Any) -> bool:
@@ -289,13 +297,15 @@ def _misplaced(wrapper: dict[str, Any], telling_field: str) -> list[Any]:
     items = [item for value in wrapper.values() if isinstance(value, list) for item in value]
     inner = (value for value in wrapper.values() if isinstance(value, dict))
     nested = [item for value in inner for item in _misplaced(value, telling_field)]
-    return [item for item in items if isinstance(item, dict) and telling_field in item] + nested
+    return [
+        item for item in items if isinstance(item, dict) and {telling_field, "severity"} & item.keys()
+    ] + nested
 
 
 def _claim(item: Any) -> Claim | None:
     fields = item if isinstance(item, dict) else {}
     harm, reach = _choice(fields.get("harm"), Harm), _choice(fields.get("reach"), Reach)
-    severity = _choice(fields.get("severity"), Severity)
+    severity = _choice(_text(fields.get("severity")).strip().partition(" ")[0], Severity)
     if harm and reach:
         severity = severity or "P1"  # The facts decide, so any value will do.
     title = _text(fields.get("title")).strip() or _text(fields.get("why"))[:200].strip()
