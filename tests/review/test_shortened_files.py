@@ -78,6 +78,12 @@ def test_a_large_lock_diff_names_every_package_and_each_source_that_moved(code_o
         assert len(text) < len(file.new_text) / 2
 
 
+def test_a_name_that_only_resembles_a_lock_file_is_code(code_of):
+    kinds = {"pylock.toml": "lock", "pylock.dev.toml": "lock", "pylock.a.b.toml": "code"}
+    code = code_of(dict.fromkeys(kinds, "a = 1\n"), dict.fromkeys(kinds, "a = 2\n"))
+    assert {path: file.kind for path, file in code.files.items()} == kinds
+
+
 def test_a_small_edit_is_read_whatever_the_file_is(code_of):
     bundle = "".join(f"function f{number}(){{return {number}}};" for number in range(5000))
     packages = lock(ENTRIES["package-lock.json"], "1.0.0")

@@ -15,6 +15,7 @@ _LOCK_FILES = frozenset(
     MODULE.bazel.lock package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum
     packages.lock.json Package.resolved gradle.lockfile .terraform.lock.hcl""".split()  # noqa: SIM905
 )
+_PYLOCK = pattern(r"pylock(\.[\w-]+)?\.toml")
 _GENERATED_NAME = pattern(r"\.((js|css)\.map|pb\.(go|cc|h))$|_pb2(_grpc)?\.pyi?$")
 _MINIFIED_NAME = pattern(r"\.min\.(js|css)$")
 _MINIFIED_WIDTH = 200
@@ -74,7 +75,7 @@ def is_bulk(file: File, config: Config) -> bool:
 
 def _by_name(path: str, content: Content, config: Config) -> Kind:
     name = basename(path)
-    if name in _LOCK_FILES or (name.startswith("pylock.") and name.endswith(".toml")):
+    if name in _LOCK_FILES or _PYLOCK.fullmatch(name):
         return "lock"
     if _is_named_generated(path, config):
         return "generated"
