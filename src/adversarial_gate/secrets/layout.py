@@ -58,6 +58,12 @@ def next_line(text: str, at: int) -> int:
     return text.find("\n", at, at + RECORD_REACH) + 1 or min(len(text), at + RECORD_REACH)
 
 
+def end_of_reach(text: str, name: Name) -> int:
+    """Where a statement that goes on too long is cut. No word is cut in two."""
+    rest = _REST_OF_WORD.match(text, name.end + REACH)
+    return rest.end() if rest else len(text)
+
+
 def open_brackets(text: str) -> int:
     return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
 
@@ -85,8 +91,7 @@ def statement(text: str, name: Name) -> Range:
         is_open = last == "," and (name.text.startswith("-") or open_brackets(text[name.end : high]) > 0)
         if not is_open and last not in _CONTINUES and not _ARGUMENTS.match(text, high, limit):
             return low, high
-    rest = _REST_OF_WORD.match(text, limit)
-    return low, rest.end() if rest else len(text)
+    return low, end_of_reach(text, name)
 
 
 def fields(text: str, name: Name, *, is_settings: bool) -> Iterator[Range]:

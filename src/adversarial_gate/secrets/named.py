@@ -6,6 +6,7 @@
 import re
 from collections.abc import Iterator
 
+from adversarial_gate.secrets import layout
 from adversarial_gate.secrets.names import Name, Tells
 from adversarial_gate.secrets.spans import Grade, Span
 from adversarial_gate.secrets.values import (
@@ -45,8 +46,6 @@ _DEFAULT = pattern(
 _HAS_VALUE = pattern(r"""["'][\])]|["']?[ \t]*[=:(.]+[ \t]*+[^\s{|>]""")
 _END_OF_ENTRY = pattern(r"\n[ \t]*[-}\])\r\n]|[;}],?\r?\n|(?:\n[^\n]*){5}(?=\n)")
 _END_OF_LINE = pattern(r"(?<![=:(\[{,>\\\r])\r?\n")
-_REST_OF_WORD = pattern(r"\S{0,300}")
-_REACH = 300
 _CODE = pattern(r"[!*&@:-]*[A-Za-z_$][\w$]*(?:!?[(\[{]|[)\]}:?!\\]*[)\]}:\\]$|(?:[?!]?\.|->|::)[A-Za-z_$])")
 # In settings, a value runs to the end of its line, and may hold spaces and signs.
 _SETTING = pattern(
@@ -59,8 +58,8 @@ _LAST_ON_LINE = pattern(r"[ \t]*(?:[\r\n]|\Z|[ ][#\\])")
 def find(text: str, name: Name, *, is_settings: bool) -> Iterator[Span]:
     # If the value may be yet to come, the lines of the name's entry count too.
     ending = _END_OF_LINE if _HAS_VALUE.match(text, name.end) else _END_OF_ENTRY
-    stop = ending.search(text, name.end, name.end + _REACH) or _REST_OF_WORD.match(text, name.end + _REACH)
-    default = _DEFAULT.search(text, name.end, stop.end() if stop else len(text))
+    stop = ending.search(text, name.end, name.end + layout.REACH)
+    default = _DEFAULT.search(text, name.end, stop.end() if stop else layout.end_of_reach(text, name))
     for match in (_BOUND.match(text, name.end), default):
         if match and (span := _bound(text, name.start, name.end, match, name.tells, is_settings)):
             yield span
@@ -181,5 +180,5 @@ def _is_expression(value: str) -> bool:
 
 
 def _is_prose(text: str, value_start: int) -> bool:
-    line = text[max(0, value_start - _REACH) : value_start].rpartition("\n")[2]
+    line = layout.before(text, value_start)
     return len(line.split()) > 2 and "login " not in line
