@@ -167,7 +167,7 @@ def _corrected(assignment: Assignment, claim: Finding, opinion: Opinion) -> Find
 
 def _is_new(assignment: Assignment, standing: Standing, place: Place) -> bool:
     """Whether the quoted code was written, moved or deleted since the blocker was raised."""
-    from adversarial_gate.review.versions import checksums
+    from adversarial_gate.review.versions import checksums, checksums_by_line
 
     head, raised, blocker = assignment.change.head, standing.raised, standing.blocker
     before, after = raised.checksums(head.git, place.path), head.lines(place.path)
@@ -182,19 +182,16 @@ def _is_new(assignment: Assignment, standing: Standing, place: Place) -> bool:
     if not before and place.path in assignment.code.files:
         origins |= {assignment.code.files[place.path].old_path, *raised.changed}
     earlier = [before, *(raised.checksums(head.git, path) or [] for path in origins)]
-    quoted = checksums(place.path, after, slice(place.line - 1, place.end_line))
-    above = checksums(place.path, after, slice(max(0, place.line - 2), place.line - 1))
-    below = checksums(place.path, after, slice(place.end_line, place.end_line + 1))
+    by_line = checksums_by_line(place.path, after)
+    quoted = list(filter(None, by_line[place.line - 1 : place.end_line]))
+    above = list(filter(None, by_line[max(0, place.line - 2) : place.line - 1]))
+    below = list(filter(None, by_line[place.end_line : place.end_line + 1]))
     # Old neighbours show a move or a deletion. A new one shows nothing, unless it guards the faulty line.
     is_faulty_line = place.path == standing.finding.path and place.line == standing.finding.line
     above = [line for line in above if line in before or is_faulty_line]
     below = [line for line in below if line in before]
-    if (
-        quoted
-        and place.changed
-        and before
-        and _count(checksums(place.path, after), quoted) > _count(before, quoted)
-    ):
+    now = list(filter(None, by_line))
+    if quoted and place.changed and before and _count(now, quoted) > _count(before, quoted):
         return True  # A repair such as `return None` may stand elsewhere in the file too.
     return bool(quoted) and not any(holds(lines, [*above, *quoted, *below]) for lines in earlier)
 

@@ -54,7 +54,12 @@ def load(store: Store, head: str) -> Version:
     return store.read(f"versions/{head}", Version) or Version(head)
 
 
-def checksums(path: str, lines: Sequence[str], part: slice = slice(None)) -> list[str]:
-    """One for each line of code in that part. Comments and blank lines are left out; indentation counts."""
+def checksums(path: str, lines: Sequence[str]) -> list[str]:
+    """One for each line of code. Comments and blank lines are left out; indentation counts."""
+    return [checksum for checksum in checksums_by_line(path, lines) if checksum]
+
+
+def checksums_by_line(path: str, lines: Sequence[str]) -> list[str]:
+    """Each keeps the place of its line, and is empty if that holds no code."""
     code = lines if is_prose(path) else without_comments(path, lines)
-    return [f"{binascii.crc32(line.rstrip().encode()):x}" for line in code[part] if line.strip()]
+    return [f"{binascii.crc32(line.rstrip().encode()):x}" if line.strip() else "" for line in code]
