@@ -1,7 +1,5 @@
 """Asks for one patch a finding. A stored patch serves until it fails; the next prompt then says so."""
 
-from string import Template
-
 import msgspec
 
 from adversarial_gate.domain.findings import Finding
@@ -13,7 +11,7 @@ from adversarial_gate.review.anchor import Haystack
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.execute import Executor
 from adversarial_gate.review.panel import Call, Member, Panel
-from adversarial_gate.review.prompts import describe, fenced, json_lines, reading, template
+from adversarial_gate.review.prompts import describe, fenced, filled, json_lines, reading
 from adversarial_gate.system.text import digest, one_line, split_lines
 
 _WHOLE_BYTES, _AROUND = 40_000, 150
@@ -108,7 +106,7 @@ class Proposer:
         described = describe(msgspec.structs.replace(finding, carried=False), "refute") | {"fix": finding.fix}
         failed = {"try": past.failures, "patch": msgspec.to_builtins(past.failed), "failure": past.why}
         prompt = prompts.assemble(
-            Template(template("fix")).substitute(reading=reading(member)),
+            filled("fix", reading=reading(member)),
             [finding.path],
             prompts.evidence([finding]),
             self._file(finding),

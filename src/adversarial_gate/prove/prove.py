@@ -2,7 +2,6 @@
 
 import re
 from functools import cached_property
-from string import Template
 
 from msgspec.structs import replace
 
@@ -17,7 +16,7 @@ from adversarial_gate.review.answers import Answer
 from adversarial_gate.review.assignment import Assignment
 from adversarial_gate.review.execute import Executor
 from adversarial_gate.review.panel import Call, Member
-from adversarial_gate.review.prompts import describe, fenced, json_lines, reading, template
+from adversarial_gate.review.prompts import describe, fenced, filled, json_lines, reading, template
 from adversarial_gate.review.stage import DRY_RUN, Review
 from adversarial_gate.secrets.masking import Secrets
 from adversarial_gate.system import sealed
@@ -162,17 +161,15 @@ class Prover:
         return secrets
 
     def call(self, finding: Finding, member: Member) -> Call[Script]:
-        prompts, words = self._assignment.prompts, template("prove")
-        brief = Template(words).substitute(
-            seconds=self._assignment.config.proof.timeout, reading=reading(member)
-        )
+        prompts = self._assignment.prompts
+        brief = filled("prove", seconds=str(self._assignment.config.proof.timeout), reading=reading(member))
         described = describe(replace(finding, carried=False), "refute")
         evidence = prompts.evidence([finding], with_functions=member.needs_context)
         return Call(
             member=member,
             task="prove",
             # Not the code: on a later version the same script is run again, at no cost.
-            key=digest(member.key, words, finding.id, finding.sources[0].key),
+            key=digest(member.key, template("prove"), finding.id, finding.sources[0].key),
             prompt=prompts.assemble(
                 brief, [finding.path], evidence, fenced("The finding:", json_lines([described]))
             ),

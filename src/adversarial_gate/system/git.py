@@ -127,7 +127,8 @@ class Git:
         return [value for name, value in self.config if name == key]
 
     def value(self, key: str) -> str:
-        return self.values(key)[-1] if self.values(key) else ""
+        values = self.values(key)
+        return values[-1] if values else ""
 
     def use_path(self, path: str) -> None:
         """Git looks there for its helpers, such as filters."""
