@@ -269,6 +269,22 @@ def test_symlinks_are_real_only_in_a_checkout_and_only_inside_it(bare):
         assert os.access(folder / "run", os.X_OK)
 
 
+def test_a_failed_checkout_leaves_nothing_writing_to_the_scratch_folder(bare, monkeypatch):
+    finished = []
+
+    def slow(tree):
+        time.sleep(0.3)
+        finished.append(tree.id)
+
+    change(bare, {})
+    monkeypatch.setattr("adversarial_gate.checks.workspace._repository", slow)
+    blob = bare.git("rev-parse", "HEAD:README.md")
+    (bare.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    with pytest.raises(Incomplete, match="is missing"):
+        written(bare, checkout)
+    assert finished
+
+
 def test_a_full_disk_or_a_missing_blob_is_not_a_partial_copy(bare, monkeypatch):
     def full(*args, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
