@@ -64,8 +64,8 @@ class Workspace:
 @contextlib.contextmanager
 def workspace(tree: Tree, side: str = "head", *, keep: bool = False) -> Iterator[Workspace]:
     """A checkout of the change's "head" or "base", without anything that an earlier command wrote."""
+    repository = Task(partial(_repository, tree))
     with shelf.borrowed(tree.git, side, sealed.code_version("checks/checkout.py"), keep=keep) as copy:
-        repository = Task(partial(_repository, tree))
         try:
             place = Workspace(tree, copy)
             repository.result().rename(copy.root / ".git")
